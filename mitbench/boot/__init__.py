@@ -1,0 +1,1 @@
+"""Booting a host once with a given command line, and waiting for it."""

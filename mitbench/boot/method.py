@@ -1,0 +1,38 @@
+"""What a boot method provides. Its scripts run as root, with $state naming the undo record."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from mitbench.errors import TargetError
+from mitbench.kernel.cmdline import Cmdline
+
+REBOOT = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi"
+
+
+class Unsuitable(TargetError):
+    """The host has this boot loader, but using it this way would be unsafe or have no effect."""
+
+
+class BootMethod(ABC):
+    name: ClassVar[str]
+    reboot_script = REBOOT
+
+    @abstractmethod
+    def backup_script(self) -> str:
+        """Copies into $state what the undo scripts need. Changes nothing else."""
+
+    @abstractmethod
+    def arm_script(self, cmdline: Cmdline) -> str:
+        """Makes the next boot use `cmdline`."""
+
+    @abstractmethod
+    def disarm_script(self) -> str:
+        """Makes the next boot the stock one. The first act after each boot."""
+
+    @abstractmethod
+    def undo_script(self) -> str:
+        """Disarms, and puts the boot files back. Runs before the last reboot."""
+
+    def late_undo_script(self) -> str:
+        """Runs on the stock boot, for what the last reboot would have used up."""
+        return ""

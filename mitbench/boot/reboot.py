@@ -1,0 +1,54 @@
+"""Rebooting a host and waiting for it, the same for every boot method."""
+
+from contextlib import suppress
+
+from mitbench.errors import TargetError, Unreachable
+from mitbench.hosts.facts import read_boot_id
+from mitbench.hosts.host import Host
+from mitbench.hosts.waiting import reconnect
+from mitbench.stop import Stop
+
+# Two quiet half-seconds in a row. Quiet is under 2% of all CPUs, or a fifth of one.
+_IDLE = """
+read now rest </proc/uptime; deadline=$((${now%.*} + seconds))
+ticks() {
+    read cpu user nice system idle iowait irq softirq rest </proc/stat
+    busy=$((user + nice + system + iowait + irq + softirq)); total=$((busy + idle))
+}
+ticks; quiet=0
+while [ $quiet -lt 2 ]; do
+    read now rest </proc/uptime; [ ${now%.*} -lt $deadline ] || exit 1
+    old_busy=$busy; old_total=$total
+    sleep 0.5; ticks
+    used=$((busy - old_busy))
+    if [ $used -le 10 ] || [ $((used * 50)) -le $((total - old_total)) ]
+    then quiet=$((quiet + 1)); else quiet=0; fi
+done
+"""
+
+
+def reboot(host: Host, script: str, seconds: float, stop: Stop) -> None:
+    """Run `script`, which reboots the host, and return once it answers from a new boot."""
+    old = read_boot_id(host)
+    with suppress(Unreachable):
+        result = host.run(script, timeout=60, root=True)
+        # A shell that the shutdown kills reports the signal, as 128 or more.
+        if 0 < result.status < 128:
+            raise TargetError(f"the host refused to reboot: {result.complaint}")
+        # A host answers for a while after `reboot`; new logins would only slow it down.
+        host.run("sleep 2", timeout=3)
+    reconnect(host, seconds, stop, ready=lambda: read_boot_id(host) != old)
+
+
+def wait_for_services(host: Host, seconds: float, stop: Stop) -> None:
+    """sshd is up before the rest. `degraded` counts as started."""
+    if seconds:
+        script = f"timeout {seconds:g} systemctl is-system-running --wait"
+        host.run(script, timeout=seconds + 60, stop=stop)
+
+
+def wait_until_idle(host: Host, seconds: float, stop: Stop) -> bool:
+    if not seconds:
+        return True
+    script = f"seconds={max(2, round(seconds))}\n{_IDLE}"
+    return host.run(script, timeout=seconds + 60, stop=stop).status == 0

@@ -1,0 +1,41 @@
+"""The errors that users see, and the exit codes that scripts rely on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    REGRESSION = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    NOT_RESTORED = 4
+
+
+class MitbenchError(Exception):
+    """Shown as its message alone, so the message names the cause and the fix."""
+
+
+class InputError(MitbenchError):
+    """A file, flag or value that the user gave is wrong."""
+
+
+class TargetError(MitbenchError):
+    """Something failed on a target, or on the way to it."""
+
+
+class Unreachable(TargetError):
+    """The target does not answer. Whatever it was asked to do may or may not have happened."""
+
+
+class SampleFailed(MitbenchError):
+    """A benchmark's output holds no result that can be trusted."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest spelling, or else all the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values())}."

@@ -1,0 +1,97 @@
+"""What every kind of host does: run a POSIX shell script before a deadline."""
+
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+
+from mitbench.errors import TargetError, Unreachable
+from mitbench.stop import Stop
+from mitbench.text import last_line
+
+MAX_OUTPUT_BYTES = 32 << 20
+
+# A running script yields what it has printed since the last time (stdout, stderr), at least
+# every POLL_SECONDS, and returns its exit status.
+Running = Generator[tuple[bytes, bytes], None, int]
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def complaint(self) -> str:
+        return last_line(self.stderr) or last_line(self.stdout) or f"exit status {self.status}"
+
+
+class Prompts:
+    """Questions for the user. These are the answers when nobody is there to ask."""
+
+    def confirm(self, question: str) -> bool:
+        return False
+
+    def secret(self, question: str) -> str | None:
+        return None
+
+
+class Host(ABC):
+    has_root = False
+    """Whether `run(root=True)` works. Known once the host is open."""
+
+    @abstractmethod
+    def open(self, patience: float | None = None) -> None:
+        """Connect afresh. `patience` bounds the wait for a first sign of life."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _start(self, script: bytes, root: bool) -> Running: ...
+
+    def run(
+        self, script: str, *, timeout: float = 120, root: bool = False, stop: Stop | None = None
+    ) -> Result:
+        """Run `script`. Only with `stop` can it be abandoned half way."""
+        mark = f"mitbench-{secrets.token_hex(8)}"
+        deadline = time.monotonic() + timeout
+        stdout, stderr = bytearray(), bytearray()
+        with closing(self._start(_frame(script, mark), root)) as running:
+            while True:
+                try:
+                    chunks = next(running)
+                except StopIteration as end:
+                    return Result(end.value, _unframe(stdout, mark), _unframe(stderr, mark))
+                for kept, chunk in zip((stdout, stderr), chunks, strict=True):
+                    kept += chunk
+                    del kept[:-MAX_OUTPUT_BYTES]
+                if stop:
+                    stop.check()
+                if time.monotonic() > deadline:
+                    self.close()
+                    raise Unreachable(f"no answer within {timeout:.0f} s")
+
+    def check(self, what: str, script: str, *, timeout: float = 120, root: bool = False) -> str:
+        """Run `script` until its first failing command, and return what it printed."""
+        result = self.run(f"set -e\n{script}", timeout=timeout, root=root)
+        if result.status != 0:
+            raise TargetError(f"could not {what}: {result.complaint}")
+        return result.stdout
+
+
+def _frame(script: str, mark: str) -> bytes:
+    # The shell reads the whole parenthesis before it runs any of it, so a script that a
+    # dropped link cuts short does nothing. The marks set off what login scripts print.
+    return (
+        f"(\necho {mark}; echo {mark} >&2\n"
+        'export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"\n'
+        f"{script}\n) </dev/null\nexit $?\n"
+    ).encode(errors="surrogateescape")
+
+
+def _unframe(output: bytearray, mark: str) -> str:
+    return output.decode(errors="surrogateescape").rpartition(f"{mark}\n")[2]

@@ -1,0 +1,53 @@
+"""The machine that mitbench itself runs on. It is never rebooted, and sudo is never used."""
+
+import os
+import selectors
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from mitbench.hosts.host import Host, Running
+from mitbench.stop import POLL_SECONDS
+
+
+class LocalHost(Host):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def open(self, patience: float | None = None) -> None:
+        self.has_root = os.geteuid() == 0
+
+    def close(self) -> None:
+        pass
+
+    def _start(self, script: bytes, root: bool) -> Running:
+        # In a session of its own, Ctrl-C reaches mitbench alone, which then cleans up in order.
+        with subprocess.Popen(
+            ["/bin/sh"],
+            cwd=self.folder if self.folder.is_dir() else "/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as shell:
+            try:
+                return (yield from _talk(shell, script))
+            finally:
+                shell.kill()
+
+
+def _talk(shell: subprocess.Popen[bytes], script: bytes) -> Running:
+    assert shell.stdin and shell.stdout and shell.stderr
+    with suppress(BrokenPipeError), shell.stdin:
+        shell.stdin.write(script)
+    with selectors.DefaultSelector() as selector:
+        selector.register(shell.stdout, selectors.EVENT_READ, 0)
+        selector.register(shell.stderr, selectors.EVENT_READ, 1)
+        while selector.get_map():
+            chunks = [b"", b""]
+            for key, _ in selector.select(POLL_SECONDS):
+                chunks[key.data] = os.read(key.fd, 1 << 16)
+                if not chunks[key.data]:
+                    selector.unregister(key.fileobj)
+            yield chunks[0], chunks[1]
+    return shell.wait()

@@ -1,0 +1,1 @@
+"""Kernel command lines and mitigation flags. Pure: nothing here touches a machine."""

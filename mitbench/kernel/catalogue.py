@@ -1,0 +1,32 @@
+"""The mitigation flags that kernels know, read from flags.toml."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+
+@dataclass(frozen=True)
+class Flag:
+    arch: Sequence[str] = ("x86_64",)
+    values: Sequence[str] = ()
+    bare: bool = False
+    combine: bool = False
+    vendors: Sequence[str] = ()
+    inherit: bool = False
+
+
+FLAGS = {
+    name: Flag(**fields)
+    for name, fields in tomllib.loads((files(__package__) / "flags.toml").read_text()).items()
+}
+
+
+def canonical(name: str) -> str:
+    """In a flag's name, though not in its value, the kernel reads '-' as '_'."""
+    return name.replace("-", "_")
+
+
+def is_mitigation(name: str) -> bool:
+    flag = FLAGS.get(canonical(name))
+    return flag is not None and not flag.inherit

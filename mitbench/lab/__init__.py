@@ -1,0 +1,1 @@
+"""The bundled QEMU guest: building its image and running it."""

@@ -1,0 +1,46 @@
+# Runs in the new root file system, for every image: SSH access, a network and a first boot.
+set -eu
+
+echo mitbench-lab >/etc/hostname
+printf '127.0.0.1 localhost mitbench-lab\n' >/etc/hosts
+: >/etc/resolv.conf
+echo "PARTUUID=$DISK_ID-01 / ext4 defaults 0 0" >/etc/fstab
+mkdir -p /root/.ssh
+echo "$CLIENT_KEY" >/root/.ssh/authorized_keys
+echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/lab.conf
+
+# QEMU's user network always hands out this address, so DHCP would only cost time.
+cat >/etc/systemd/system/lab-network.service <<'UNIT'
+[Unit]
+Description=QEMU's user network
+DefaultDependencies=no
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=sh -c 'modprobe -a virtio_pci virtio_net && ip addr add 10.0.2.15/24 dev eth0 && ip link set eth0 up'
+[Install]
+WantedBy=multi-user.target
+UNIT
+systemctl enable lab-network.service
+
+mkdir -p /etc/default/grub.d
+cat >/etc/default/grub.d/lab.cfg <<'GRUB'
+GRUB_TIMEOUT=0
+GRUB_TERMINAL=console
+GRUB_DISABLE_LINUX_PARTUUID=false
+GRUB_CMDLINE_LINUX="console=ttyS0 net.ifnames=0 rootwait"
+GRUB
+
+# grub-install and update-grub need the disk, which does not exist yet. This core image and
+# grub.cfg are enough for one boot, in which the builder runs update-grub.
+mkdir -p /boot/grub/i386-pc
+cp /usr/lib/grub/i386-pc/*.mod /usr/lib/grub/i386-pc/*.lst /usr/lib/grub/i386-pc/boot.img \
+    /boot/grub/i386-pc/
+grub-mkimage -O i386-pc -p '(hd0,msdos1)/boot/grub' -o /boot/grub/i386-pc/core.img \
+    biosdisk part_msdos ext2
+grub-editenv /boot/grub/grubenv create
+kernel=$(ls /boot/vmlinuz-* | head -n 1)
+cat >/boot/grub/grub.cfg <<GRUB
+linux $kernel root=PARTUUID=$DISK_ID-01 rootwait rw quiet console=ttyS0 net.ifnames=0
+boot
+GRUB

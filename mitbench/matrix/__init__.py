@@ -1,0 +1,1 @@
+"""YAML to a validated Matrix, and a Matrix to an ordered Plan."""

@@ -1,0 +1,104 @@
+"""What a matrix may say."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from mitbench.hosts.ssh_config import split_destination
+from mitbench.kernel import cmdline as kernel
+from mitbench.schema import Count, Deadline, Environment, LocalFile, Script, Section
+from mitbench.workloads import Workload
+
+
+class Qemu(Section):
+    cpus: Annotated[int, Field(ge=1, le=64)] = 2
+    packages: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.-]+$")]] = []
+
+
+class Target(Section):
+    ssh: str | None = None
+    qemu: Qemu | None = None
+    local: bool = False
+    identity: LocalFile | None = None
+    known_hosts: LocalFile | None = None
+    allow_reboot: bool = False
+    boot: Literal["auto", "grub"] = "auto"
+    before: Script | None = None
+    each_boot: Script | None = None
+    after: Script | None = None
+    hook_timeout: Deadline = 900
+    reboot_timeout: Deadline = 900
+    idle_timeout: Annotated[float, Field(ge=0, le=3600)] = 120
+
+    @field_validator("ssh")
+    @classmethod
+    def _is_destination(cls, destination: str | None) -> str | None:
+        split_destination(destination or "")
+        return destination
+
+    @field_validator("qemu", mode="before")
+    @classmethod
+    def _default_guest(cls, options: Any) -> Any:
+        return {} if options in (None, "true") else options
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum((self.ssh is not None, self.qemu is not None, self.local)) != 1:
+            raise ValueError("give exactly one of `ssh: user@host`, `qemu: {}` and `local: true`")
+        if not self.ssh and (self.identity or self.known_hosts):
+            raise ValueError("`identity` and `known_hosts` belong to an `ssh` target")
+        return self
+
+
+class Config(Section):
+    cmdline: str | None = None
+    env: Environment = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_form(cls, written: Any) -> Any:
+        if written is None:
+            return {}
+        return {"cmdline": written} if isinstance(written, str) else written
+
+    @property
+    def flags(self) -> kernel.Cmdline | None:
+        return None if self.cmdline is None else kernel.parse(self.cmdline)
+
+
+Named = Annotated[dict[str, Any], Field(min_length=1, max_length=1000)]
+
+
+class Outline(Section):
+    """The top level. Its named entries are validated one by one, so no error hides another."""
+
+    name: str | None = None
+    targets: Named
+    configs: Named
+    baseline: str | None = None
+    workloads: Named
+    boots: Count = 5
+    samples: Count = 3
+    warmup: Annotated[int, Field(ge=0, le=1000)] = 1
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    file: Path
+    text: str
+    name: str
+    targets: dict[str, Target]
+    configs: dict[str, Config]
+    baseline: str
+    workloads: dict[str, Workload]
+    boots: int
+    samples: int
+    warmup: int
+    seed: int | None
+
+    @property
+    def needs_reboot(self) -> bool:
+        return any(config.cmdline is not None for config in self.configs.values())

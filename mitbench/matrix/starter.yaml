@@ -1,0 +1,38 @@
+# What do the CPU-vulnerability mitigations cost?
+#   mitbench check FILE    shows the plan and what the targets lack; changes nothing
+#   mitbench run FILE      reboots, measures, restores, reports
+
+targets:
+  # The bundled QEMU guest: safe to try, but its figures are the emulator's.
+  vm: {qemu: {cpus: 2}}
+
+  # Your own machine, in place of the line above. It needs GRUB, and root or sudo.
+  # server:
+  #   ssh: admin@server.example:22      # or an alias from ~/.ssh/config
+  #   identity: keys/bench              # optional; paths are relative to this file
+  #   allow_reboot: true                # without it, mitbench asks first
+  #   before: ./drain                   # once, before anything else; as root
+  #   each_boot: systemctl stop myapp   # after every boot
+  #   after: ./undrain                  # once it is back on its stock boot
+
+# A config's flags replace the host's own mitigation flags. Its other flags stay.
+configs:
+  off: mitigations=off
+  auto: mitigations=auto
+  nosmt: mitigations=auto nosmt
+  # stock: {}                           # the host's own flags, untouched
+baseline: off
+
+workloads:
+  syscalls: {kind: stress-ng, stressor: null, seconds: 5}
+  reads: {kind: pgbench, mode: read-only, scale: 10, clients: 4, seconds: 10}
+  # build: {kind: command, run: make -C /srv/app -B}     # its wall time
+  # mine:
+  #   kind: command
+  #   run: ./bench
+  #   metrics:
+  #     rate: {pattern: 'ops/s: ([0-9.]+)', unit: ops/s, better: higher}
+
+boots: 5      # per config. More boots narrow the intervals; more samples hardly do.
+samples: 3    # per workload and boot
+warmup: 1     # runs that are not counted, before each boot's samples

@@ -1,0 +1,37 @@
+"""Small helpers for words that people read."""
+
+import re
+import unicodedata
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    if 0 < seconds < 1:
+        return f"{seconds:.1g} s"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes:02d} min" if hours else f"{minutes} min"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char
+        for char in text
+    )
+
+
+def last_line(text: str) -> str:
+    lines = text.strip().splitlines()
+    return printable(lines[-1].strip()[:300]) if lines else ""
+
+
+def slug(name: str) -> str:
+    """A safe file name. Two names can share one, so it never stands alone."""
+    return re.sub(r"[^A-Za-z0-9_.=+-]+", "_", name).lstrip(".-")[:40] or "_"

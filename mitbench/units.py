@@ -1,0 +1,24 @@
+"""Whether more is better, judged from a unit alone."""
+
+import re
+from typing import Literal
+
+Better = Literal["higher", "lower"]
+
+_TIME = (
+    r"(?:[nuµμm]?s|[nuµμm]?secs?|(?:nano|micro|milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hours?"
+    r"|cycles?|clocks?|ticks)"
+)
+_PER = r"(?:\s*/\s*|\s+per\s+)"
+_COST = re.compile(rf"{_TIME}(?:{_PER}.+)?")
+_RATE = re.compile(
+    rf".*{_PER}{_TIME}|[kmgt]?(?:tps|qps|rps|lps|lpm|iops|ops|bps|fps|flops|mips|wips|hz)"
+    r"|score|index|points|bogomips"
+)
+
+
+def direction_of(unit: str) -> Better | None:
+    unit = unit.strip().lower()
+    if _COST.fullmatch(unit):
+        return "lower"
+    return "higher" if _RATE.fullmatch(unit) else None
