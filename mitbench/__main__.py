@@ -1,0 +1,3 @@
+from mitbench.cli import main
+
+main()

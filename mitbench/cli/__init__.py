@@ -1,0 +1,54 @@
+"""One thin module per command. Heavy imports stay inside the command that needs them."""
+
+import signal
+from typing import Any
+
+import click
+
+from mitbench import __version__
+from mitbench.cli import check, export, init, lab, report, restore, run
+from mitbench.cli.output import complain
+from mitbench.errors import Exit, MitbenchError
+
+
+class _Mitbench(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MitbenchError as error:
+            complain(f"error: {error}")
+            ctx.exit(Exit.BAD_INPUT)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            complain(f"error: {where}{error.strerror or error}")
+            ctx.exit(Exit.BAD_INPUT)
+        except (KeyboardInterrupt, click.Abort):
+            complain("interrupted")
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Mitbench, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mitbench")
+def main() -> None:
+    """Measure what Linux's CPU-vulnerability mitigations cost on your own machines.
+
+    \b
+    Start with:
+      mitbench init               write matrix.yaml, then edit it
+      mitbench check matrix.yaml  see the plan, and what the targets lack
+      mitbench run matrix.yaml    reboot, measure, restore, report
+    """
+
+
+for command in (
+    init.init,
+    check.check,
+    run.run,
+    report.report,
+    export.export,
+    restore.restore,
+    lab.lab,
+):
+    main.add_command(command)

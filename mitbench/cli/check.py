@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mitbench.cli import targets
+from mitbench.cli.output import warn
+from mitbench.text import count, printable
+
+if TYPE_CHECKING:
+    from mitbench.matrix.model import Matrix
+    from mitbench.runner.preflight import Inspection
+
+
+@click.command()
+@targets.matrix_argument
+@click.option("--offline", is_flag=True, help="Check the file alone; contact no target.")
+@targets.target_option
+def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
+    """Validate a matrix, show its plan, and inspect the targets.
+
+    Changes nothing.
+
+    \b
+    Example:
+      mitbench check matrix.yaml
+    """
+    from mitbench.matrix.load import load_matrix
+    from mitbench.matrix.plan import make_plan
+
+    matrix = load_matrix(file)
+    names = targets.choose_targets(matrix, wanted)
+    click.echo(targets.plan_text(make_plan(matrix), names))
+    if not offline:
+        _inspect(matrix, [name for name in names if not _is_unbuilt_guest(matrix, name)])
+
+
+def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
+    qemu = matrix.targets[name].qemu
+    if qemu is None:
+        return False
+    from mitbench.lab.tools import BUILD_TOOLS, require
+    from mitbench.runner.connect import guest_recipe
+
+    if guest_recipe(qemu, matrix).image.exists:
+        return False
+    require(BUILD_TOOLS)
+    click.echo(f"{name}: `run` will build the lab guest first, which takes a minute or two")
+    return True
+
+
+def _inspect(matrix: Matrix, names: list[str]) -> None:
+    from mitbench.cli.progress import LogLines
+    from mitbench.errors import TargetError
+    from mitbench.runner.session import inspect_targets
+
+    with inspect_targets(matrix, names, targets.prompts(), LogLines()) as results:
+        for found in results.values():
+            if not isinstance(found, TargetError):
+                click.echo(_summary(found))
+                for warning in found.warnings:
+                    warn(f"{found.name}: {warning}")
+        targets.refuse_problems(results)
+
+
+def _summary(found: Inspection) -> str:
+    facts = found.facts
+    parts = [facts.cpu, count(facts.cpus, "CPU"), f"kernel {facts.kernel}"]
+    if found.method:
+        parts.append(f"boots by {found.method.name}")
+    state = "not ready" if found.problems else "ready"
+    return printable(f"{found.name}: {state} ({', '.join(filter(None, parts))})")

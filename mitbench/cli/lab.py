@@ -1,0 +1,114 @@
+import os
+from pathlib import Path
+
+import click
+
+from mitbench.cli.output import complain
+from mitbench.errors import InputError
+
+_package_option = click.option(
+    "--package", "packages", metavar="NAME", multiple=True, help="Add a Debian package. Repeatable."
+)
+
+
+@click.group()
+def lab() -> None:
+    """Build and use the bundled QEMU guest.
+
+    A `qemu` target does all of this by itself. These commands are for looking around in the
+    guest, and for trying an `ssh` target on it.
+    """
+
+
+@lab.command()
+@click.option(
+    "--mirror",
+    metavar="URL",
+    envvar="MITBENCH_MIRROR",
+    show_envvar=True,
+    help="The Debian package source.",
+)
+@_package_option
+@click.option("--rebuild", is_flag=True, help="Build it again even if it is cached.")
+def build(mirror: str | None, packages: tuple[str, ...], rebuild: bool) -> None:
+    """Build the guest's image, and print the folder that caches it.
+
+    \b
+    Example:
+      mitbench lab build --mirror http://mirror.example/debian
+    """
+    from mitbench.lab.image import Recipe, ensure_image
+
+    click.echo(ensure_image(Recipe.with_packages(packages), complain, mirror, rebuild).folder)
+
+
+@lab.command()
+@click.option("--cpus", type=click.IntRange(1, 64), default=2, show_default=True)
+@_package_option
+def up(cpus: int, packages: tuple[str, ...]) -> None:
+    """Start the guest on a fresh disk, and print it as an `ssh` target.
+
+    \b
+    Example:
+      mitbench lab up > targets.yaml
+    """
+    import json
+
+    from mitbench.lab import standing
+    from mitbench.lab.guest import Image, Machine
+    from mitbench.lab.image import Recipe, ensure_image
+
+    guest = standing.find()
+    if guest:
+        complain("The guest is up already. `mitbench lab down` ends it.")
+    else:
+        guest = standing.start(
+            ensure_image(Recipe.with_packages(packages), complain), Machine(cpus)
+        )
+    image = Image(Path(guest.image))
+    click.echo(
+        f"targets:\n  lab:\n    ssh: root@127.0.0.1:{guest.port}\n"
+        f"    identity: {json.dumps(str(image.client_key))}\n"
+        f"    known_hosts: {json.dumps(str(image.known_hosts))}\n    allow_reboot: true"
+    )
+
+
+@lab.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def ssh(command: tuple[str, ...]) -> None:
+    """Open a shell in the guest, or run COMMAND there.
+
+    \b
+    Example:
+      mitbench lab ssh cat /proc/cmdline
+    """
+    import shutil
+
+    from mitbench.lab import standing
+    from mitbench.lab.guest import Image
+
+    guest = standing.find()
+    if guest is None:
+        raise InputError("the guest is not running; start it with `mitbench lab up`")
+    if not shutil.which("ssh"):
+        raise InputError("this needs the ssh program: sudo apt-get install openssh-client")
+    image = Image(Path(guest.image))
+    options = ["-F", "none", "-i", str(image.client_key), "-p", str(guest.port)]
+    options += ["-o", f'UserKnownHostsFile="{image.known_hosts}"', "-o", "IdentitiesOnly=yes"]
+    os.execvp("ssh", ["ssh", *options, "--", "root@127.0.0.1", *command])
+
+
+@lab.command()
+def down() -> None:
+    """End the guest, and discard its disk.
+
+    \b
+    Example:
+      mitbench lab down
+    """
+    from mitbench.lab import standing
+
+    if guest := standing.find():
+        standing.stop(guest)
+    else:
+        complain("The guest is not running.")

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+from pathlib import Path
+from shlex import quote
+from typing import TYPE_CHECKING
+
+import click
+
+from mitbench.cli import targets
+from mitbench.cli.output import complain, warn
+from mitbench.errors import Exit, InputError
+from mitbench.text import count
+
+if TYPE_CHECKING:
+    from mitbench.hosts.host import Prompts
+    from mitbench.matrix.plan import Plan
+    from mitbench.runner.preflight import Inspection
+    from mitbench.runner.target_run import Outcome
+
+
+@click.command()
+@targets.matrix_argument
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The run folder. Default: a new one under results/.",
+)
+@targets.target_option
+@click.option("-y", "--yes", is_flag=True, help="Reboot the targets without asking.")
+@click.pass_context
+def run(
+    ctx: click.Context, file: Path, out: Path | None, wanted: tuple[str, ...], yes: bool
+) -> None:
+    """Run a matrix, restore the targets, and print the report.
+
+    \b
+    Example:
+      mitbench run matrix.yaml --out results/db1 --yes
+    """
+    from mitbench.cli.progress import LogLines, display
+    from mitbench.cli.signals import Signals
+    from mitbench.matrix.load import load_matrix
+    from mitbench.matrix.plan import make_plan
+    from mitbench.runner import session
+    from mitbench.store import folder
+    from mitbench.store.writer import RunWriter
+
+    matrix = load_matrix(file)
+    names = targets.choose_targets(matrix, wanted)
+    plan = make_plan(matrix)
+    if out:
+        folder.refuse_used(out)
+    complain(targets.plan_text(plan, names))
+    prompts = targets.prompts()
+    with (
+        Signals() as signals,
+        session.inspect_targets(matrix, names, prompts, LogLines()) as results,
+    ):
+        ready = targets.refuse_problems(results)
+        for found in ready:
+            for warning in found.warnings:
+                warn(f"{found.name}: {warning}")
+        if not yes:
+            _ask_consent(plan, ready, prompts)
+        path = out or folder.unused_folder(matrix.name)
+        signals.defer()
+        with RunWriter(path, session.describe(plan, names), matrix.text) as writer:
+            complain(f"Saving to {path}")
+            with display() as emit:
+                outcomes = session.run_plan(
+                    plan, ready, writer, emit, signals.stop, signals.abandon
+                )
+    ctx.exit(_conclude(path, outcomes, signals.exit_code))
+
+
+def _ask_consent(plan: Plan, ready: list[Inspection], prompts: Prompts) -> None:
+    for found in ready:
+        if found.method and not (found.target.allow_reboot or found.target.qemu):
+            question = (
+                f"Reboot {found.name} ({found.facts.hostname}) "
+                f"{count(len(plan.slots) + 1, 'time')}, with the configs' kernel flags?"
+            )
+            if not prompts.confirm(question):
+                raise InputError(
+                    f"{found.name} may not be rebooted, so nothing was changed. To allow it, pass "
+                    "--yes, or set `allow_reboot: true` on the target"
+                )
+
+
+def _conclude(path: Path, outcomes: dict[str, Outcome], signal_code: int | None) -> int:
+    from mitbench.cli.report import print_short_report
+
+    try:
+        if signal_code is None:
+            print_short_report(path)
+    except (InputError, OSError) as error:
+        warn(f"no report: {error}")
+    finally:
+        # Last, where it is seen.
+        for name, outcome in outcomes.items():
+            for problem in filter(None, (outcome.error, outcome.not_restored)):
+                complain(f"error: {name}: {problem}")
+    if any(outcome.not_restored for outcome in outcomes.values()):
+        return Exit.NOT_RESTORED
+    if signal_code:
+        complain(f"Interrupted. The targets are restored, and the samples so far are in {path}")
+        return signal_code
+    if not all(outcome.complete for outcome in outcomes.values()):
+        complain(f"error: some samples failed or are missing. The rest is in {path}")
+        return Exit.INCOMPLETE
+    complain(f"For the statistical tests: mitbench report --anova {quote(str(path))}")
+    return Exit.DONE

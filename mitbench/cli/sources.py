@@ -1,0 +1,63 @@
+"""What the commands that read samples share: naming sources, and filtering them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mitbench.cli.output import complain
+
+if TYPE_CHECKING:
+    from mitbench.samples import Samples
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_NAMES = ("target", "workload", "metric", "config")
+_OPTIONS = [
+    click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(path_type=Path)),
+    *(
+        click.option(
+            f"--{name}", metavar="NAME", multiple=True, help=f"Only this {name}, or a pattern."
+        )
+        for name in _NAMES
+    ),
+    click.option(
+        "--where",
+        metavar="FACT=VALUE",
+        multiple=True,
+        help="Only samples with this fact, such as microcode=0xf4. Also FACT!=VALUE.",
+    ),
+    click.option("--since", metavar="DATE", help="Only samples from this day or time on (UTC)."),
+    click.option("--until", metavar="DATE", help="Only samples up to this day or time."),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark of CSV files that leave it in doubt.",
+    ),
+]
+
+
+def source_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:
+    """`chosen` has the values of source_options."""
+    from mitbench.cli.output import refuse_overwriting
+    from mitbench.store.filters import Filters, select
+    from mitbench.store.folder import newest_run
+    from mitbench.store.sources import read_sources
+
+    paths = list(chosen["sources"])
+    if not paths:
+        paths = [newest_run()]
+        complain(f"Reading {paths[0]}")
+    refuse_overwriting(output, paths)
+    samples = read_sources(paths, {"point": ".", "comma": ","}.get(chosen["decimal"]))
+    names = {name: chosen[name] for name in _NAMES}
+    return select(samples, Filters(names, chosen["where"], chosen["since"], chosen["until"]))

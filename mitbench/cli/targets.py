@@ -1,0 +1,83 @@
+"""What `check`, `run` and `restore` share: choosing targets, asking, and showing the plan."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mitbench.errors import InputError, TargetError, did_you_mean
+from mitbench.text import count, duration
+
+if TYPE_CHECKING:
+    from mitbench.hosts.host import Prompts
+    from mitbench.matrix.model import Matrix
+    from mitbench.matrix.plan import Plan
+    from mitbench.runner.preflight import Inspection
+
+matrix_argument = click.argument("file", metavar="MATRIX", type=click.Path(path_type=Path))
+target_option = click.option(
+    "--target", "wanted", metavar="NAME", multiple=True, help="Only this target. Repeatable."
+)
+
+
+def choose_targets(matrix: Matrix, wanted: tuple[str, ...]) -> list[str]:
+    for name in wanted:
+        if name not in matrix.targets:
+            advice = did_you_mean(name, matrix.targets)
+            raise InputError(f"{matrix.file} has no target '{name}'. {advice}")
+    return [name for name in matrix.targets if not wanted or name in wanted]
+
+
+def prompts() -> Prompts:
+    from mitbench.hosts.host import Prompts
+
+    class Terminal(Prompts):
+        def confirm(self, question: str) -> bool:
+            return click.confirm(question, err=True)
+
+        def secret(self, question: str) -> str | None:
+            return str(click.prompt(question, hide_input=True, err=True))
+
+    attended = sys.stdin is not None and sys.stdin.isatty() and not os.environ.get("CI")
+    return Terminal() if attended else Prompts()
+
+
+def plan_text(plan: Plan, names: list[str]) -> str:
+    matrix = plan.matrix
+    turns = count(len(plan.slots), "boot" if matrix.needs_reboot else "turn")
+    lines = [
+        f"{matrix.name}: {count(len(matrix.configs), 'config')} × "
+        f"{count(matrix.boots, 'round')} = {turns}"
+        f"{'' if matrix.needs_reboot else ' (no reboots)'} and "
+        f"{count(plan.samples, 'sample')} per target"
+    ]
+    width = max(map(len, matrix.configs))
+    for name, config in matrix.configs.items():
+        flags = "the host's own flags" if config.flags is None else str(config.flags)
+        settings = [flags or "the kernel's defaults", *(f"${variable}" for variable in config.env)]
+        baseline = "  (baseline)" if name == matrix.baseline else ""
+        lines.append(f"  {name:<{width}}  {' '.join(settings)}{baseline}")
+    lines.append(f"Workloads: {', '.join(matrix.workloads)}")
+    total = sum(plan.seconds(matrix.targets[name]) for name in names)
+    guesses = ", ".join(plan.guesses(names))
+    lines.append(
+        f"Expected duration: about {duration(total)}" + (f", guessing {guesses}" if guesses else "")
+    )
+    return "\n".join(lines)
+
+
+def problems_of(found: Inspection | TargetError) -> list[str]:
+    return [str(found)] if isinstance(found, TargetError) else found.problems
+
+
+def refuse_problems(results: dict[str, Inspection | TargetError]) -> list[Inspection]:
+    lines = [f"{name}: {text}" for name, found in results.items() for text in problems_of(found)]
+    if lines:
+        raise InputError(
+            "\n".join([f"{count(len(lines), 'problem')}; nothing was changed", *lines])
+        )
+    return [found for found in results.values() if not isinstance(found, TargetError)]

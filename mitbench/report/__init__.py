@@ -1,0 +1,1 @@
+"""Renders an Analysis. Computes nothing."""

@@ -1,0 +1,42 @@
+"""The report for a pull request or a job summary."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from mitbench.report.blocks import Block, Heading, Items, Paragraph, SeriesSection, Table
+from mitbench.report.outline import outline
+from mitbench.stats.results import Analysis
+from mitbench.text import printable
+
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
+# Marks anywhere; '_' except inside a word; what starts a link or an emoji; what starts a list.
+_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w])|(?<=www)\.|^[-+](?= |$)")
+
+
+def escape(text: str) -> str:
+    marked = _MARKUP.sub(r"\\\g<0>", printable(text))
+    return re.sub(r"^(\d+)([.)]) ", r"\1\\\2 ", marked).translate(_ENTITIES)
+
+
+def render(analysis: Analysis) -> str:
+    return "\n\n".join(_parts(outline(analysis))) + "\n"
+
+
+def _parts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Heading(text, level):
+                yield f"{'#' * level} {escape(text)}"
+            case Paragraph(text):
+                yield escape(text)
+            case Items(texts, warning=True):
+                yield "\n>\n".join(f"> **Warning:** {escape(text)}" for text in texts)
+            case Items(texts):
+                yield "\n".join(f"- {escape(text)}" for text in texts)
+            case Table(header, rows, align):
+                rule = ["--:" if side == ">" else "---" for side in align]
+                lines = [map(escape, header), iter(rule), *(map(escape, row) for row in rows)]
+                yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+            case SeriesSection(_, title, inner):
+                yield f"### {escape(title)}"
+                yield from _parts(inner)

@@ -1,0 +1,34 @@
+"""How numbers read in a report. What could not be computed reads as a dash."""
+
+import math
+
+NONE = "-"
+
+
+def number(value: float | None) -> str:
+    """About four significant digits, and never fewer than the whole part has."""
+    if value is None:
+        return NONE
+    if value == 0 or not 1e-3 <= abs(value) < 1e12:
+        return f"{value:.4g}"
+    return f"{value:,.{max(0, 3 - math.floor(math.log10(abs(value))))}f}"
+
+
+def change(percent: float | None) -> str:
+    if percent is None:
+        return NONE
+    return f"{percent:+.1f}%" if abs(percent) < 1e5 else f"{percent:+.1e}%"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return NONE if low is None else f"{change(low)} to {change(high)}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NONE
+    return "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def spread(sd: float | None, mean: float | None) -> str:
+    return NONE if sd is None or not mean else f"±{sd / abs(mean) * 100:.1f}%"

@@ -1,0 +1,144 @@
+"""What a report says, and in which order: the answer first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from mitbench.report import numbers
+from mitbench.report.blocks import Block, Figures, Heading, Items, Paragraph, SeriesSection, Table
+from mitbench.report.tallies import protection_blocks, tally_blocks
+from mitbench.report.tests import test_blocks
+from mitbench.stats.compare import MOST_REPLICATES
+from mitbench.stats.results import Analysis, Comparison, Group, Series, Summary
+from mitbench.text import count
+
+_SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class _Notes:
+    def __init__(self) -> None:
+        self.marks: dict[str, str] = {}
+
+    def refer(self, *texts: str | None) -> str:
+        for text in filter(None, texts):
+            self.marks.setdefault(text, str(len(self.marks) + 1).translate(_SUPERSCRIPT))
+        return "".join(f" {self.marks[text]}" for text in texts if text)
+
+    def blocks(self) -> Iterator[Block]:
+        if self.marks:
+            yield Heading("Notes", 2)
+            yield Items([f"{mark} {text}" for text, mark in self.marks.items()])
+
+
+def outline(analysis: Analysis) -> list[Block]:
+    notes = _Notes()
+    blocks: list[Block] = [Heading(analysis.title, 1)]
+    blocks.append(Items([_answer(summary, analysis, notes) for summary in analysis.summary]))
+    if not analysis.summary:
+        blocks.append(Paragraph("There is only one config, so there is nothing to compare."))
+    shared = _shared_warnings(analysis)
+    blocks.append(Items([*analysis.warnings, *shared.values()], warning=True))
+    for target in analysis.targets:
+        own = [series for series in analysis.series if series.target == target]
+        blocks += [Heading(f"Results on {target}" if target else "Results", 2), Figures(target)]
+        blocks += [_section(series, notes, shared) for series in own]
+        blocks += tally_blocks(analysis, target, own)
+        blocks += protection_blocks(analysis, target)
+    blocks += notes.blocks()
+    blocks.append(
+        Paragraph(
+            "A change is in performance against the baseline, so negative is always worse. "
+            f"Equivalent means that its whole interval is within ±{analysis.margin_pct:g}%."
+        )
+    )
+    return [block for block in blocks if not isinstance(block, Items) or block.texts]
+
+
+def _shared_warnings(analysis: Analysis) -> dict[str, str]:
+    """Warnings that many series have are said once, at the top."""
+    having = defaultdict(list)
+    for series in analysis.series:
+        for warning in series.warnings:
+            having[warning].append(series)
+    everywhere = len(analysis.series)
+    return {
+        warning: warning if len(where) == everywhere else f"In {len(where)} series: {warning}"
+        for warning, where in having.items()
+        if len(where) == everywhere or (len(where) > 10 and "--" in warning)
+    }
+
+
+def _answer(summary: Summary, analysis: Analysis, notes: _Notes) -> str:
+    subject = f"On {summary.target}, {summary.config}" if summary.target else summary.config
+    if summary.change_pct is None:
+        return f"{subject} cannot be compared with {summary.baseline}: {summary.reason}."
+    size = f"{abs(summary.change_pct):,.1f}%"
+    side = "worse" if summary.change_pct < 0 else "better"
+    claim = {
+        "equivalent": f"is equivalent to {summary.baseline}, at {summary.change_pct:+.1f}%",
+        "inconclusive": f"looks {size} {side} than {summary.baseline}, but that is inconclusive",
+    }.get(summary.verdict, f"is {size} {side} than {summary.baseline}")
+    details = []
+    if summary.low_pct is not None:
+        details.append(f"95% interval {numbers.interval(summary.low_pct, summary.high_pct)}")
+    if summary.workloads > 1:
+        details.append(f"geometric mean of {summary.workloads} workloads")
+    brackets = f" ({'; '.join(details)})" if details else ""
+    mark = notes.refer(_sentence(summary.reason), summary.caveat)
+    return f"{subject} {claim}{brackets}.{mark}{_worst(summary, analysis)}"
+
+
+def _worst(summary: Summary, analysis: Analysis) -> str:
+    losses = [
+        (comparison.change_pct or 0, series.name)
+        for series in analysis.series
+        if series.target == summary.target
+        for comparison in series.comparisons
+        if comparison.config == summary.config and comparison.verdict == "worse"
+    ]
+    if summary.workloads < 2 or not losses:
+        return ""
+    change, name = min(losses)
+    return f" Hit hardest: {name}, {numbers.change(change)}."
+
+
+def _sentence(reason: str | None) -> str | None:
+    return reason and f"No verdict: {reason}."
+
+
+def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> SeriesSection:
+    comparisons = {comparison.config: comparison for comparison in series.comparisons}
+    rows = [
+        _row(group, comparisons.get(group.config), series.replicate, notes)
+        for group in series.groups
+    ]
+    header = ["config", f"{series.replicate}s", "mean", "sd", "change", "95% interval", "p"]
+    blocks: list[Block] = [Table([*header, "verdict"], rows, "<>>>>>><", (8, 7, 9, 6, 7, 16, 7, 0))]
+    if warnings := [warning for warning in series.warnings if warning not in shared]:
+        blocks.append(Items(warnings, warning=True))
+    blocks += test_blocks(series)
+    about = [series.unit, f"{series.better} is better", "log scale" if series.log else ""]
+    return SeriesSection(series, f"{series.name} ({', '.join(filter(None, about))})", blocks)
+
+
+def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _Notes) -> list[str]:
+    cells = [group.config, str(group.n), numbers.number(group.mean)]
+    cells.append(numbers.spread(group.sd, group.mean))
+    if comparison is None:
+        return [*cells, "", "", "", "baseline"]
+    remarks = (_sentence(comparison.reason), comparison.caveat, _remedy(comparison, replicate))
+    return [
+        *cells,
+        numbers.change(comparison.change_pct),
+        numbers.interval(comparison.low_pct, comparison.high_pct),
+        numbers.p_value(comparison.p),
+        comparison.verdict + notes.refer(*remarks),
+    ]
+
+
+def _remedy(comparison: Comparison, replicate: str) -> str | None:
+    if comparison.verdict != "inconclusive" or comparison.low_pct is None:
+        return None
+    needed = comparison.boots_needed or comparison.samples_needed
+    if needed is None:
+        return f"Not even {MOST_REPLICATES:,} {replicate}s would settle it; quieten the host."
+    return f"About {count(needed, replicate)} per config would settle it."

@@ -1,0 +1,214 @@
+"""The report's figures. Margins are set by hand: automatic layout triples the drawing time."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from mitbench.stats.results import Analysis, Comparison, Series, Summary
+from mitbench.stats.summary import BANDS
+from mitbench.text import printable
+
+_WIDTH = 9.6
+_FOREST_LINES = 60
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+_COLOURS = ["#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
+_MARKERS = "osD^vP"
+_STYLE = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mitbench",
+    # A name with '$' in it is no formula.
+    "text.parse_math": False,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    description: str
+    figure: Figure
+
+    def save(self, kind: str) -> bytes:
+        image = io.BytesIO()
+        metadata = {"Date": None, "Creator": None} if kind == "svg" else None
+        self.figure.savefig(image, format=kind, dpi=130, metadata=metadata)
+        return image.getvalue()
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Make and save plots inside this."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def _label(text: str, most: int) -> str:
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+
+
+def _looks(series: Series) -> dict[str, tuple[str, str]]:
+    """Each config's colour and marker. A target's series all list the same configs."""
+    return {
+        group.config: (_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
+        for i, group in enumerate(series.groups)
+    }
+
+
+def _legend(figure: Figure, looks: dict[str, tuple[str, str]]) -> None:
+    handles = [Line2D([], [], color=c, marker=m, linestyle="") for c, m in looks.values()]
+    labels = [_label(config, 20) for config in looks]
+    figure.legend(handles, labels, loc="upper right", ncols=5, handletextpad=0.1, borderpad=0.1)
+
+
+def _legend_height(looks: dict[str, tuple[str, str]]) -> float:
+    return 0.2 * -(-len(looks) // 5) + 0.15
+
+
+def overview_plots(analysis: Analysis, target: str) -> Iterator[Plot]:
+    own = [series for series in analysis.series if series.target == target]
+    looks = _looks(own[0])
+    looks.pop(own[0].baseline, None)
+    if not looks:
+        return
+    lines: list[tuple[str, list[Comparison] | list[Summary]]] = [
+        (series.name, series.comparisons) for series in own
+    ]
+    if len(own) > 1:
+        lines.insert(0, ("geometric mean", [s for s in analysis.summary if s.target == target]))
+    per_page = max(1, _FOREST_LINES // len(looks))
+    pages = [lines[start : start + per_page] for start in range(0, len(lines), per_page)]
+    for number, page in enumerate(pages, 1):
+        figure = _forest(page, looks, own[0].baseline, analysis.margin_pct)
+        name = "forest" if len(pages) == 1 else f"forest-{number:02d}"
+        yield Plot(name, "Each change against the baseline, with its 95% interval", figure)
+    yield Plot(
+        "bands", "The number of results in each band of loss", _bands(analysis, target, looks)
+    )
+
+
+def _forest(
+    lines: list[tuple[str, list[Comparison] | list[Summary]]],
+    looks: dict[str, tuple[str, str]],
+    baseline: str,
+    margin: float,
+) -> Figure:
+    top, body = _legend_height(looks), len(lines) * (0.12 + 0.13 * len(looks))
+    figure = Figure((_WIDTH, body + top + 0.55))
+    labels = [_label(name, 44) for name, _ in lines]
+    left = (0.3 + 0.075 * max(map(len, labels))) / _WIDTH
+    height = body + top + 0.55
+    axes = figure.add_axes((left, 0.55 / height, 0.98 - left, body / height))
+    axes.axvspan(-margin, margin, color="#dfeedd", linewidth=0)
+    axes.axvline(0, color="#555555", linewidth=0.8)
+    for index, (config, (colour, marker)) in enumerate(looks.items()):
+        offset = ((index + 1) / (len(looks) + 1) - 0.5) * 0.9
+        for row, (_, results) in enumerate(lines):
+            for result in results:
+                if result.config == config and result.change_pct is not None:
+                    y, is_open = row + offset, result.verdict == "inconclusive"
+                    if result.low_pct is not None and result.high_pct is not None:
+                        axes.plot([result.low_pct, result.high_pct], [y, y], color=colour)
+                    face = "white" if is_open else colour
+                    axes.plot(result.change_pct, y, marker, color=colour, mfc=face, ms=5)
+    for row in range(1, len(lines)):
+        axes.axhline(row - 0.5, color="#e6e6e6", linewidth=0.6, zorder=0)
+    axes.set_yticks(range(len(lines)), labels)
+    axes.set_ylim(len(lines) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:+g}%" if x else "0"))
+    axes.set_xlabel(
+        f"performance against {_label(baseline, 20)} (bars: 95% interval; hollow: inconclusive; "
+        f"green: ±{margin:g}%)"
+    )
+    _legend(figure, looks)
+    return figure
+
+
+def _bands(analysis: Analysis, target: str, looks: dict[str, tuple[str, str]]) -> Figure:
+    top = _legend_height(looks)
+    figure = Figure((_WIDTH, 1.9 + top))
+    axes = figure.add_axes((0.07, 0.5 / (1.9 + top), 0.91, 1.4 / (1.9 + top)))
+    width = 0.8 / len(looks)
+    for index, (config, (colour, _)) in enumerate(looks.items()):
+        rows = [row for row in analysis.bands if (row.target, row.config) == (target, config)]
+        counts = [sum(row.counts[band] for row in rows) for band in BANDS]
+        axes.bar(np.arange(len(BANDS)) - 0.4 + (index + 0.5) * width, counts, width, color=colour)
+    axes.set_xticks(range(len(BANDS)), BANDS)
+    axes.set(xlabel="loss against the baseline, in percent", ylabel="results")
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    _legend(figure, looks)
+    return figure
+
+
+def series_plot(series: Series) -> Plot:
+    looks = {config: look for config, look in _looks(series).items() if config in series.points}
+    top = _legend_height(looks) + 0.25
+    height = 2.7 + top
+    figure = Figure((_WIDTH, height))
+    boxes = figure.add_axes((0.1, 0.65 / height, 0.41, 2.05 / height))
+    order = figure.add_axes((0.55, 0.65 / height, 0.43, 2.05 / height), sharey=boxes)
+    _boxes(boxes, series, looks)
+    _run_order(order, series, looks)
+    figure.text(0.01, 1 - 0.1 / height, _label(series.name, 45), va="top", weight="bold")
+    _legend(figure, looks)
+    description = f"{series.name}: a box plot per config, and the values in run order"
+    return Plot(series.name, description, figure)
+
+
+def _boxes(axes: Axes, series: Series, looks: dict[str, tuple[str, str]]) -> None:
+    grey = {"color": "#999999"}
+    axes.boxplot(
+        [points.values for points in series.points.values()],
+        widths=0.7,
+        showfliers=False,
+        showcaps=False,
+        boxprops=grey,
+        whiskerprops=grey,
+        medianprops={"color": "#222222"},
+    )
+    for position, (config, points) in enumerate(series.points.items(), 1):
+        colour, marker = looks[config]
+        # Each boot has a column of its own, so that its samples are seen to move together.
+        x = position + np.linspace(-0.35, 0.35, len(points.means) + 2)[1:-1]
+        if series.replicate == "boot":
+            axes.plot(x[points.replicate_of], points.values, ".", color=colour, alpha=0.4, ms=4)
+        axes.plot(x, points.means, marker, color=colour, ms=4.5)
+    crowded = sum(map(len, looks)) > 40
+    axes.set_xticks(
+        range(1, len(looks) + 1),
+        [_label(config, 14 if crowded else 24) for config in looks],
+        rotation=30 if crowded else 0,
+        ha="right" if crowded else "center",
+    )
+    axes.set_ylabel(_label(f"{series.unit or 'value'}, {series.better} is better", 36))
+    by_boot = series.replicate == "boot"
+    axes.set_title("boot means, and their samples" if by_boot else "samples", y=1)
+
+
+def _run_order(axes: Axes, series: Series, looks: dict[str, tuple[str, str]]) -> None:
+    moments = np.unique(np.concatenate([points.order for points in series.points.values()]))
+    for config, points in series.points.items():
+        colour, marker = looks[config]
+        x = np.searchsorted(moments, points.order) + 1
+        by_time = np.argsort(x)
+        axes.plot(x[by_time], points.means[by_time], marker + "-", color=colour, ms=4, lw=0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.tick_params(labelleft=False)
+    axes.set_xlabel(series.replicate)
+    axes.set_title("in run order", y=1)

@@ -1,0 +1,1 @@
+"""Carries out a Plan, emits events and guarantees the restore."""

@@ -1,0 +1,42 @@
+"""What the parts of one target's run share."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from mitbench.hosts.host import Host
+from mitbench.matrix.model import Matrix
+from mitbench.matrix.plan import Plan, Slot
+from mitbench.runner.pace import Pace
+from mitbench.runner.preflight import Inspection
+from mitbench.runner.record import UndoRecord
+from mitbench.stop import Stop
+from mitbench.store.writer import RunWriter
+
+
+@dataclass(frozen=True)
+class Context:
+    plan: Plan
+    found: Inspection
+    run: RunWriter
+    pace: Pace
+    stop: Stop
+    """Ends the measuring. The restore follows."""
+    abandon: Stop
+    """Ends even the restore."""
+    tag: str = field(default_factory=lambda: str(10**7 + secrets.randbelow(9 * 10**7)))
+    """Names this run's folders and processes on the target."""
+
+    @property
+    def host(self) -> Host:
+        return self.found.host
+
+    @property
+    def record(self) -> UndoRecord:
+        return self.found.record
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.plan.matrix
+
+    def environment(self, slot: Slot) -> dict[str, str]:
+        return {"MITBENCH_CONFIG": slot.config, "MITBENCH_ROUND": str(slot.round)}

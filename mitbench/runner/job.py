@@ -1,0 +1,134 @@
+"""Runs a script on a target: timed there, ended there at its deadline, and leaving nothing behind.
+
+A job's processes are recognised by a tag in their limit on file locks. Linux has not enforced
+that limit since 2.4, children inherit it, /proc shows it, and unlike a process group or an
+environment variable it survives setsid, `env -i` and servers that overwrite their own title.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from shlex import quote
+
+from mitbench.hosts.host import Host
+from mitbench.stop import Stop
+from mitbench.text import duration
+from mitbench.workloads import Output
+
+KEPT_BYTES = 8 << 20
+_KILL_AFTER_SECONDS = 2
+# How much longer than the deadline the controller waits before it gives the link up.
+_GRACE_SECONDS = 60
+
+# bash has a clock that costs no process. /proc/uptime is coarse, but NTP never steps it.
+_TIMER = """
+read up0 rest </proc/uptime; t0=${EPOCHREALTIME:-$(date +%s.%N)}
+/bin/sh -c "$1" 4>&-
+status=$?; t1=${EPOCHREALTIME:-$(date +%s.%N)}; read up1 rest </proc/uptime
+echo "mitbench-timer $status $t0 $t1 $up0 $up1" >&4
+"""
+_TIMER_LINE = re.compile(r"mitbench-timer (\d+) (\S+) (\S+) (\S+) (\S+)\n")
+_END_LINE = re.compile(r"mitbench-end (\d+)\n")
+
+_LOG_FILE = "log=$(mktemp -p /dev/shm 2>/dev/null || mktemp)"
+
+
+@dataclass(frozen=True)
+class Job:
+    script: str
+    timeout: float
+    tag: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    root: bool = False
+    user: str | None = None
+    """Needs `root`."""
+    keep_children: bool = False
+    """For scripts that start servers. These live until their tag is swept."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    output: Output
+    problem: str | None
+
+
+def run_job(host: Host, job: Job, stop: Stop | None = None) -> Ending:
+    timeout = job.timeout + _KILL_AFTER_SECONDS + _GRACE_SECONDS
+    result = host.run(supervised(job), timeout=timeout, root=job.root, stop=stop)
+    timer, end = _TIMER_LINE.search(result.stderr), _END_LINE.search(result.stderr)
+    stderr = _END_LINE.sub("", _TIMER_LINE.sub("", result.stderr))
+    if timer is None:
+        status = int(end[1]) if end else result.status
+        output = Output(result.stdout, stderr, status)
+        if status in (124, 137):
+            return Ending(output, f"timed out after {duration(job.timeout)}; raise `timeout`")
+        return Ending(output, output.complaint)
+    output = Output(result.stdout, stderr, int(timer[1]), _seconds(*timer.groups()[1:]))
+    return Ending(output, output.complaint if output.status else None)
+
+
+def _seconds(start: str, end: str, up_at_start: str, up_at_end: str) -> float:
+    coarse = float(up_at_end) - float(up_at_start)
+    try:
+        fine = round(float(end) - float(start), 6)
+    except ValueError:
+        return coarse
+    return fine if fine > 0 and abs(fine - coarse) < 0.25 else coarse
+
+
+def as_undo_step(job: Job) -> str:
+    """`job` as a script that fails if the job does, for the undo record."""
+    return (
+        f"set +e; exec 5>&1\nreport=$({{ {supervised(job)}\n}} 2>&1 >&5)\n"
+        'case $report in *"mitbench-timer 0 "*) ;; *) exit 1 ;; esac'
+    )
+
+
+def sweep_script(tag: str) -> str:
+    """Kills every process that carries `tag`, which may be a regular expression."""
+    return f"""
+seen=
+while found=$(grep -lsE '^Max file locks +{tag} ' /proc/[0-9]*/limits); [ "$found" != "$seen" ]; do
+    [ -n "$found" ] || break
+    for file in $found; do pid=${{file#/proc/}}; kill -KILL "${{pid%/*}}" 2>/dev/null || true; done
+    seen=$found
+done
+"""
+
+
+def _exports(env: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
+
+
+def supervised(job: Job) -> str:
+    """The script that runs `job`, and ends its stderr with the lines that run_job reads."""
+    # dash calls the limit -w; bash and BusyBox call it -x.
+    tag = f"ulimit -x {job.tag} 2>/dev/null || ulimit -w {job.tag} 2>/dev/null" if job.tag else ":"
+    body = quote(_exports(job.env) + job.script)
+    timeout = f"timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
+    run = f"""
+timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix'
+job() {{
+    ({tag}; {_become(job.user)}
+    exec {timeout} "$@" $timer -c {quote(_TIMER)} sh {body})
+    echo "mitbench-end $?" >&4
+}}
+"""
+    if job.keep_children:
+        # A server would hold a pipe open for as long as it lives.
+        return f'{run}{_LOG_FILE}\njob 4>&2 >"$log" 2>&1 5>&-\ntail -c {KEPT_BYTES} "$log"\nrm -f "$log"'
+    # Pipes, so that no amount of output can fill the target's disk.
+    keep = f"tail -c {KEPT_BYTES}"
+    sweep = sweep_script(job.tag) if job.tag else ":"
+    streams = f"{{ {{ job\n{sweep}\n}} 2>&1 >&3 3>&- | {keep} >&2; }} 3>&1 | {keep}"
+    return f"{run}{{ {streams}; }} 4>&2"
+
+
+def _become(user: str | None) -> str:
+    """Shell that leaves in "$@" the command that switches to `user`."""
+    if user is None:
+        return ":"
+    return f"""export USER={quote(user)} LOGNAME={quote(user)}
+    export HOME="$(getent passwd "$USER" | cut -d: -f6)"
+    cd "$HOME" 2>/dev/null || cd /
+    set -- setpriv --reuid "$USER" --regid "$(id -g "$USER")" --init-groups"""

@@ -1,0 +1,172 @@
+"""The undo record: a private folder on the target that says how to take back each change.
+
+Each step is written before its change is made, and the folder holds the script that replays
+them. So the target can be restored by this run, by a later one, or by hand. While the folder
+exists, the target is busy.
+"""
+
+import getpass
+import json
+import os
+import socket
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from shlex import quote
+
+from mitbench.errors import TargetError
+from mitbench.hosts.facts import BOOT_ID
+from mitbench.hosts.host import Host, Result
+from mitbench.stop import Stop
+from mitbench.text import printable
+
+FORMAT = 1
+NEEDS_REBOOT = 10
+
+_SYSTEM_FOLDER = '"${MITBENCH_STATE_HOME:-/var/lib}/mitbench"'
+_USER_FOLDER = '"${MITBENCH_STATE_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}}/mitbench"'
+
+
+@dataclass(frozen=True)
+class Owner:
+    run: str
+    folder: str
+    user: str
+    controller: str
+    process: str
+    """The controller's boot id, PID namespace, process id and start time."""
+    started: str
+    format: int = FORMAT
+
+    @classmethod
+    def here(cls, run: str, folder: Path) -> "Owner":
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):
+            user = str(os.getuid())
+        now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+        process = f"{_process_space()} {_process_identity(os.getpid())}"
+        return cls(run, str(folder.absolute()), user, socket.gethostname(), process, now)
+
+    @property
+    def alive(self) -> bool | None:
+        """Whether the run's process still lives, or None if that cannot be seen from here."""
+        space, _, identity = self.process.partition(" ")
+        if not space or space != _process_space():
+            return None
+        pid = int(identity.partition("@")[0])
+        return pid != os.getpid() and _process_identity(pid) == identity
+
+    def __str__(self) -> str:
+        return f"the run {self.folder} ({self.user}@{self.controller}, since {self.started})"
+
+
+def _process_space() -> str:
+    try:
+        return f"{Path(BOOT_ID).read_text().strip()}/{Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return ""
+
+
+def _process_identity(pid: int) -> str:
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return ""
+    return "" if fields[0] == "Z" else f"{pid}@{fields[19]}"
+
+
+_UNKNOWN_OWNER = Owner("", "of another user", "unknown", "unknown", "", "an unknown time")
+
+
+class UndoRecord:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.root = host.has_root
+        self.system_folder, user_folder = host.check(
+            "find the state folder", f"printf '%s\\n' {_SYSTEM_FOLDER} {_USER_FOLDER}"
+        ).splitlines()
+        self.folder = self.system_folder if self.root else user_folder
+        self.steps = 0
+
+    def owner(self) -> Owner | None:
+        """The run that has the target, if one does."""
+        result = self.host.run(
+            f"for state in {quote(self.folder)} {quote(self.system_folder)}; do\n"
+            '[ ! -d "$state" ] || { cat "$state/owner"; exit 1; }\ndone',
+            root=self.root,
+        )
+        if result.status == 0:
+            return None
+        try:
+            fields = json.loads(result.stdout)
+        except ValueError:
+            return _UNKNOWN_OWNER
+        if fields["format"] > FORMAT:
+            raise TargetError(f"a newer mitbench wrote {self.folder}; upgrade this one")
+        return Owner(**fields)
+
+    def claim(self, owner: Owner) -> None:
+        script = (files(__package__) / "restore.sh").read_text()
+        # The folder gets its name whole or not at all, and only if nobody has the name.
+        self.host.check(
+            f"create {self.folder} (is another run using the target?)",
+            f"""
+state={quote(self.folder)}
+mkdir -p "${{state%/*}}"
+draft=$(mktemp -d "$state.XXXXXX")
+trap 'rm -rf "$draft"' EXIT
+mkdir "$draft/early" "$draft/late"
+printf %s {quote(json.dumps(asdict(owner)))} >"$draft/owner"
+printf %s {quote(script)} >"$draft/restore"
+mv -T "$draft" "$state"
+""",
+            root=self.root,
+        )
+
+    def change(
+        self,
+        what: str,
+        script: str = "",
+        *,
+        name: str = "",
+        undo: str = "",
+        late_undo: str = "",
+        backup: str = "",
+    ) -> str:
+        """Record how to undo a change, then make it. The scripts may use $state."""
+        self.steps += 1
+        step_name = f"{self.steps:09d}-{name}"
+        lines = [f"state={quote(self.folder)}", 'exec 9<"$state"', "flock 9 2>/dev/null || true"]
+        lines += ['[ -e "$state/owner" ]', f"({backup}\n:)"]
+        for phase, step in (("early", undo), ("late", late_undo)):
+            if step:
+                text = quote(f"# Undoes: {printable(what)}\n{step}\n")
+                file = f'"$state/{phase}/{step_name}"'
+                lines += [f'printf %s {text} >"$state/draft"', f'mv "$state/draft" {file}']
+        self.host.check(what, "\n".join([*lines, script]), root=self.root, timeout=600)
+        return step_name
+
+    def forget(self, step: str) -> None:
+        """Drop the undo of a change that the run has taken back itself."""
+        script = f"rm -f {quote(self.folder)}/early/{step}"
+        self.host.check("update the undo record", script, root=self.root)
+
+    def noting_reboot(self, reboot_script: str) -> str:
+        """`reboot_script`, with a note that tells a restore to wait until this boot has ended."""
+        note = quote(f"{self.folder}/rebooted")
+        return (
+            f"cat {BOOT_ID} >{note}; sync\n({reboot_script})\nstatus=$?\n"
+            f"[ $status = 0 ] || [ $status -ge 128 ] || : >{note}\nexit $status"
+        )
+
+    def replay(self, timeout: float, stop: Stop) -> Result:
+        return self.host.run(
+            f'state={quote(self.folder)}\n[ -d "$state" ] || exit 0\n'
+            'if [ -s "$state/restore" ]; then sh "$state/restore" --no-reboot\n'
+            'else rm -rf "$state"; fi',
+            root=self.root,
+            timeout=timeout,
+            stop=stop,
+        )

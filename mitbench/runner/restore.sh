@@ -1,0 +1,43 @@
+#!/bin/sh
+# Undoes everything that a mitbench run has changed on this machine. Safe to run again.
+#
+#   sh restore                reboots if the running kernel has a config's flags; run it again then
+#   sh restore --no-reboot    exits with 10 instead
+#
+# The scripts in early/ run first, those in late/ on the stock boot; each folder newest first.
+export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"
+state=$(cd "$(dirname "$0")" && pwd)
+export state
+failed=
+
+undo() {
+    for step in $(ls -r "$state/$1" 2>/dev/null); do
+        # A file, not our own output, which a service started by the step would keep open.
+        log=$(mktemp -p /dev/shm 2>/dev/null || mktemp || echo "$state/log")
+        if sh -e "$state/$1/$step" >"$log" 2>&1 </dev/null 9>&-; then
+            rm -f "$state/$1/$step"
+        else
+            echo "$state/$1/$step failed with status $?: $(tail -n 1 "$log")" >&2
+            failed=yes
+        fi
+        rm -f "$log"
+    done
+}
+
+# Wait for a change that is still under way.
+exec 9<"$state" && flock 9 2>/dev/null
+
+undo early
+
+if [ -e "$state/rebooted" ] && { grep -q 'mitbench\.boot=' /proc/cmdline ||
+    [ "$(cat "$state/rebooted")" = "$(cat /proc/sys/kernel/random/boot_id)" ]; }; then
+    [ "${1-}" != --no-reboot ] || exit 10
+    echo "Rebooting to the stock kernel flags."
+    if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi
+    exit 10
+fi
+
+undo late
+
+[ -z "$failed" ] || exit 1
+rm -rf "$state"

@@ -1,0 +1,98 @@
+"""A whole run: every target checked first, then each measured and restored."""
+
+import platform
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+
+from mitbench import __version__
+from mitbench.errors import TargetError
+from mitbench.hosts.host import Prompts
+from mitbench.matrix.model import Matrix
+from mitbench.matrix.plan import Plan
+from mitbench.runner.connect import connect
+from mitbench.runner.context import Context
+from mitbench.runner.events import Emit, Notice
+from mitbench.runner.pace import Pace
+from mitbench.runner.preflight import Inspection, inspect
+from mitbench.runner.restore import NotRestored, restore
+from mitbench.runner.target_run import Outcome, run_target
+from mitbench.stop import Stop
+from mitbench.store.folder import RunInfo, now
+from mitbench.store.writer import CannotSave, RunWriter
+
+
+def describe(plan: Plan, targets: list[str]) -> RunInfo:
+    matrix = plan.matrix
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "paramiko")}
+    return RunInfo(
+        id=secrets.token_hex(6),
+        name=matrix.name,
+        started=now(),
+        seed=plan.seed,
+        targets=targets,
+        configs=list(matrix.configs),
+        baseline=matrix.baseline,
+        workloads={
+            name: workload.model_dump(mode="json") for name, workload in matrix.workloads.items()
+        },
+        rounds=matrix.boots,
+        versions={"mitbench": __version__, "python": platform.python_version(), **libraries},
+    )
+
+
+@contextmanager
+def inspect_targets(
+    matrix: Matrix, names: list[str], prompts: Prompts, emit: Emit, resuming: str | None = None
+) -> Iterator[dict[str, Inspection | TargetError]]:
+    """Connect to each target and inspect it. The connections last as long as the context."""
+    with ExitStack() as stack:
+        results: dict[str, Inspection | TargetError] = {}
+        for name in names:
+            say = partial(_say, emit, name)
+            try:
+                host = stack.enter_context(connect(matrix.targets[name], matrix, prompts, say))
+                results[name] = inspect(name, host, matrix, resuming)
+            except TargetError as error:
+                results[name] = error
+        yield results
+
+
+def _say(emit: Emit, target: str, text: str) -> None:
+    emit(Notice(target, text))
+
+
+def run_plan(
+    plan: Plan, targets: list[Inspection], run: RunWriter, emit: Emit, stop: Stop, abandon: Stop
+) -> dict[str, Outcome]:
+    outcomes = {}
+    for found in targets:
+        pace = Pace(found.name, found.target, plan, emit)
+        context = Context(plan, found, run, pace, stop, abandon)
+        outcomes[found.name] = Outcome() if stop.requested else _run_one(context)
+    if all(outcome.reached_end for outcome in outcomes.values()):
+        run.info.finished = now()
+        with suppress(CannotSave):
+            run.save_info()
+    return outcomes
+
+
+def _run_one(context: Context) -> Outcome:
+    found = context.found
+    try:
+        # The connection has been idle while other targets ran, or while the user was asked.
+        found.host.open()
+        if found.leftover:
+            context.pace.say(f"restoring what {found.leftover} left")
+            restore(found.record, found.target, context.pace.doing, context.abandon)
+            found = inspect(found.name, found.host, context.matrix)
+            if found.problems:
+                raise TargetError(found.problems[0])
+    except NotRestored as error:
+        return Outcome(not_restored=error)
+    except TargetError as error:
+        return Outcome(error=error)
+    return run_target(replace(context, found=found))

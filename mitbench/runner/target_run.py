@@ -1,0 +1,110 @@
+"""Runs the plan on one target. However that ends, the target is restored."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from mitbench.errors import MitbenchError, TargetError
+from mitbench.matrix.plan import Slot
+from mitbench.runner.bench import Bench
+from mitbench.runner.booting import begin_slot, record_boot_undo
+from mitbench.runner.context import Context
+from mitbench.runner.hooks import record_after_hook, run_hook
+from mitbench.runner.job import sweep_script
+from mitbench.runner.record import Owner
+from mitbench.runner.restore import NotRestored, differences, restore
+from mitbench.stop import Interrupted
+
+
+@dataclass
+class Outcome:
+    complete: bool = False
+    """Every planned sample was taken, and none failed."""
+    reached_end: bool = False
+    error: MitbenchError | None = None
+    not_restored: NotRestored | None = None
+
+
+def run_target(context: Context) -> Outcome:
+    outcome = Outcome()
+    found, run = context.found, context.run
+    run.info.stock.setdefault(found.name, asdict(found.facts))
+    benches = [
+        Bench(context, number, name, workload)
+        for number, (name, workload) in enumerate(context.matrix.workloads.items(), 1)
+    ]
+    owner = Owner.here(run.info.id, run.path)
+    try:
+        run.save_info()
+        if any(_lacks_samples(benches, slot) for slot in context.plan.slots):
+            try:
+                context.record.claim(owner)
+                _set_up(context, benches)
+                _walk(context, benches)
+            finally:
+                _restore(context, owner, outcome)
+        outcome.reached_end = True
+    except MitbenchError as error:
+        outcome.error = error
+    except Interrupted:
+        pass
+    outcome.complete = outcome.reached_end and not any(
+        None in (taken := bench.taken(slot)) or bench.wants_more(taken)
+        for slot in context.plan.slots
+        for bench in benches
+    )
+    return outcome
+
+
+def _lacks_samples(benches: list[Bench], slot: Slot) -> bool:
+    return any(bench.wants_more(bench.taken(slot)) for bench in benches)
+
+
+def _set_up(context: Context, benches: list[Bench]) -> None:
+    record_after_hook(context)
+    run_hook(context, "before", {})
+    for bench in benches:
+        bench.make_folder()
+    # Recorded after the folders, so undone before them.
+    context.record.change("start processes", name="kill", undo=sweep_script(f"{context.tag}."))
+    for bench in benches:
+        bench.prepare()
+    if all(bench.unprepared for bench in benches):
+        raise TargetError("no workload could be prepared, so there is nothing to measure")
+    if context.found.method:
+        record_boot_undo(context, context.found.method)
+
+
+def _walk(context: Context, benches: list[Bench]) -> None:
+    for index, slot in enumerate(context.plan.slots):
+        if _lacks_samples(benches, slot):
+            context.stop.check()
+            context.pace.begin(index, slot)
+            boot = begin_slot(context, slot)
+            number = context.run.add_boot(boot)
+            if boot.problem:
+                context.pace.warn(f"nothing measured: {boot.problem}")
+            else:
+                for bench in benches:
+                    bench.measure(slot, number)
+            context.pace.end()
+
+
+def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
+    found, pace = context.found, context.pace
+    if found.target.qemu:
+        return  # The guest and its disk are thrown away.
+    # Another run may have claimed the target since the checks. Its record is not ours to replay.
+    with suppress(TargetError):
+        if context.record.owner() not in (None, owner):
+            return
+    pace.end()
+    pace.doing("restoring")
+    try:
+        after = restore(context.record, found.target, pace.doing, context.abandon)
+    except NotRestored as error:
+        outcome.not_restored = error
+        return
+    for difference in differences(found.facts, after):
+        pace.warn(difference)
+    if found.method:
+        pace.say("restored: it runs its stock command line, and its boot files are as they were")

@@ -1,0 +1,51 @@
+"""The table of samples that every source is read into, and every analysis starts from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+SERIES = ["target", "workload", "metric"]
+COLUMNS = [*SERIES, "config", "boot", "value", "unit", "better"]
+FACTOR = "factor."
+VULNERABILITY = "vuln."
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row per sample.
+
+    `value` is a float, and NaN where the sample is missing or failed; if `metric` is empty too,
+    all the workload's metrics are missing. Every other column is categorical text, with "" for
+    nothing. Columns beyond COLUMNS are factors or facts.
+    """
+
+    frame: pd.DataFrame
+    title: str
+    baseline: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with the columns and types that Samples promises."""
+    columns: dict[Hashable, pd.Series[Any]] = {}
+    for name in [*COLUMNS, *(name for name in frame if name not in COLUMNS)]:
+        column = frame[name] if name in frame else pd.Series("", frame.index, dtype="category")
+        if name == "value":
+            columns[name] = column.astype(float)
+        elif isinstance(column.dtype, pd.CategoricalDtype) and not column.hasnans:
+            columns[name] = column
+        else:
+            columns[name] = column.astype(object).fillna("").astype(str).astype("category")
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def times(column: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
+    """A column of ISO 8601 times, in UTC. Whatever is not one becomes NaT."""
+    parsed = pd.to_datetime(column.cat.categories, format="ISO8601", utc=True, errors="coerce")
+    return pd.Series(parsed.take(column.cat.codes.to_numpy()), column.index)
+
+
+def time_column(frame: pd.DataFrame) -> str | None:
+    return next((name for name in ("time", "timestamp", "date") if name in frame), None)

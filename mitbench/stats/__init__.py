@@ -1,0 +1,1 @@
+"""Samples in, frozen results out. Pure: caveats are values on a result."""

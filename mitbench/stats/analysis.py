@@ -1,0 +1,74 @@
+"""Samples to an Analysis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mitbench.errors import InputError, did_you_mean
+from mitbench.samples import FACTOR, Samples
+from mitbench.stats import conditions, summary
+from mitbench.stats.results import Analysis, Options, Series
+from mitbench.stats.series import Setting, analyse_series
+from mitbench.stats.table import Rows, Table
+from mitbench.text import count
+
+_NONE: Rows = np.empty(0, np.intp)
+
+
+def analyse(samples: Samples, options: Options) -> Analysis:
+    table = Table(samples.frame)
+    configs = table.distinct("config", table.everything)
+    if options.baseline is not None and configs and options.baseline not in configs:
+        advice = did_you_mean(options.baseline, configs)
+        raise InputError(f"there is no config '{options.baseline}' to be the baseline. {advice}")
+    factors = [*(name for name in table.columns if name.startswith(FACTOR)), *options.factors]
+    result = Analysis(samples.title, options.margin, [], [], [], [], [], list(samples.notes))
+    for target, rows in table["target"].split(table.everything).items():
+        own = table.distinct("config", rows)
+        usual = next(name for name in (samples.baseline, configs[0], own[0]) if name in own)
+        baseline = options.baseline or usual
+        if samples.baseline not in (None, baseline) and not options.baseline:
+            result.warnings.append(
+                _about(target, f"{samples.baseline} has no samples, so {baseline} is the baseline.")
+            )
+        own.sort(key=lambda config: config != baseline)
+        setting = Setting(table, options, own, baseline, list(dict.fromkeys(factors)))
+        series = list(_series_of(setting, target))
+        result.series.extend(series)
+        result.warnings.extend(_about(target, text) for text in _warnings(table, rows, series))
+        result.mitigations.extend(conditions.protections(table, target, rows))
+        for config in own if series else []:
+            result.wins.append(summary.count_wins(series, config))
+            if config != baseline:
+                result.summary.append(summary.summarise(series, config, options.margin))
+                result.bands.extend(summary.count_bands(series, config))
+    if not result.series:
+        raise InputError(" ".join([f"{samples.title} holds no measured sample.", *result.warnings]))
+    return result
+
+
+def _about(target: str, text: str) -> str:
+    return f"{target}: {text}" if target else text
+
+
+def _series_of(setting: Setting, target: str) -> Iterator[Series]:
+    table = setting.table
+    for key, rows in table.series.items():
+        if key[0] == target and len(table.measured(rows)):
+            nameless = table.series.get((target, key[1], ""), _NONE)
+            failed = _NONE if len(table.measured(nameless)) else nameless
+            yield analyse_series(setting, key, rows, failed)
+
+
+def _warnings(table: Table, rows: Rows, series: list[Series]) -> Iterator[str]:
+    if "yes" in table.distinct("emulated", rows):
+        yield (
+            "measured under software emulation. The flags really act, but the figures are the "
+            "emulator's, not any CPU's."
+        )
+    reported = {one.workload for one in series}
+    for workload, own in table["workload"].split(rows[np.isnan(table.values[rows])]).items():
+        if workload not in reported:
+            why = "".join(f" ({error})" for error in table.distinct("error", own)[:1])
+            name = workload or "the workload"
+            yield f"{name} has no result: {count(len(own), 'sample')} missing or failed{why}."

@@ -1,0 +1,59 @@
+"""What the recorded facts say: whether anything but the config differed, and what was protected."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mitbench.samples import COLUMNS, FACTOR, VULNERABILITY
+from mitbench.stats.results import Protection
+from mitbench.stats.table import Rows, Table
+
+_MUST_NOT_DIFFER = ("kernel", "microcode", "tool_version", "version", "cpu", "hostname", "host")
+_SET_BY_THE_CONFIG = ("cpus", "smt", "pti")
+_NO_CONDITIONS = {
+    *COLUMNS,
+    *("cmdline", "date", "error", "file", "group", "id", "index", "iteration", "order", "round"),
+    *("run", "sample", "time", "timestamp", "trial"),
+}
+# These change when the KVM module loads, which says nothing about a boot.
+_UNSTEADY = ("l1tf", "itlb_multihit")
+
+
+def differences(table: Table, configs: dict[str, Rows], factors: list[str]) -> Iterator[str]:
+    rows = np.concatenate(list(configs.values()))
+    for name, column in table.columns.items():
+        if name in _NO_CONDITIONS or name in factors or name.startswith(FACTOR):
+            continue
+        values = column.distinct(rows)
+        if len(values) < 2 or name.removeprefix(VULNERABILITY) in _UNSTEADY:
+            continue
+        if name in _SET_BY_THE_CONFIG or name.startswith(VULNERABILITY):
+            for config, own in configs.items():
+                if len(values := column.distinct(own)) > 1:
+                    yield _warning(name, f"between the boots of {config}", values)
+        elif name in _MUST_NOT_DIFFER or _is_a_condition(table, name, configs):
+            yield _warning(name, "between boots", values)
+
+
+def _is_a_condition(table: Table, name: str, configs: dict[str, Rows]) -> bool:
+    """A user's column is one if it takes a few values, unlike a note or a reading per sample."""
+    rows = np.concatenate(list(configs.values()))
+    boots = sum(len(table["boot"].distinct(own)) or len(own) for own in configs.values())
+    return len(table[name].distinct(rows)) <= min(4, boots // 2)
+
+
+def _warning(name: str, where: str, values: list[str]) -> str:
+    shown = "; ".join(values[:4]) + ("; ..." if values[4:] else "")
+    return f"The {name} differs {where} ({shown}). Keep one with --where {name}=VALUE."
+
+
+def protections(table: Table, target: str, rows: Rows) -> Iterator[Protection]:
+    for config, own in table["config"].split(rows).items():
+        status = {
+            name.removeprefix(VULNERABILITY): texts[-1]
+            for name in table.columns
+            if name.startswith(VULNERABILITY) and (texts := table.distinct(name, own))
+        }
+        if status:
+            cpus, smt = (", ".join(table.distinct(name, own)) for name in ("cpus", "smt"))
+            yield Protection(target, config, status, cpus, smt)

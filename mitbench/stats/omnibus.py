@@ -1,0 +1,133 @@
+"""Tests of whether any of several groups differ, and of what those tests assume."""
+
+import warnings
+
+import numpy as np
+from scipy import stats
+from scipy.special import fdtrc
+
+from mitbench.stats.moments import is_constant, pooled_variance, variance
+from mitbench.stats.results import ALPHA, Advice, Anova, Array, FTest, Kruskal, Shapiro, Tests
+
+_CONSTANT = "the values never vary within a config"
+
+
+def too_thin(groups: list[Array]) -> str | None:
+    if len(groups) < 2:
+        return "there is only one config"
+    if all(len(group) < 2 for group in groups):
+        return "each config has a single value"
+    return None
+
+
+def run_tests(groups: list[Array]) -> Tests:
+    if reason := too_thin(groups):
+        none = FTest(reason=reason)
+        return Tests(
+            Anova(reason=reason), none, none, none, _shapiro(groups), Kruskal(reason=reason)
+        )
+    return Tests(
+        anova=anova(groups),
+        welch=_welch(groups),
+        # SAS's Levene test uses squared deviations from the mean, not absolute ones.
+        levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in _shifted(groups)]),
+        brown_forsythe=_spread_test(
+            groups, [np.abs(group - np.median(group)) for group in _shifted(groups)]
+        ),
+        shapiro=_shapiro(groups),
+        kruskal=_kruskal(groups),
+    )
+
+
+def _shifted(groups: list[Array]) -> list[Array]:
+    return [group - groups[0][0] for group in groups]
+
+
+def anova(groups: list[Array]) -> Anova:
+    """The whole table, of which scipy's f_oneway gives only F and p."""
+    within, df_within = pooled_variance(groups)
+    shifted = _shifted(groups)
+    grand = np.concatenate(shifted).mean()
+    between = float(sum(len(group) * (group.mean() - grand) ** 2 for group in shifted))
+    df = (len(groups) - 1, df_within)
+    ss, ms = (between, within * df_within), (between / df[0], within)
+    if within == 0:
+        return Anova(df=df, ss=ss, ms=ms, reason=_CONSTANT)
+    f = ms[0] / within
+    omega = max(0.0, (between - df[0] * within) / (sum(ss) + within))
+    return Anova(f, df, float(fdtrc(*df, f)), ss, ms, between / sum(ss), omega)
+
+
+def _welch(groups: list[Array]) -> FTest:
+    if any(variance(group) == 0 for group in groups):
+        return FTest(reason="a config has a single value, or values that never vary")
+    result = stats.f_oneway(*_shifted(groups), equal_var=False)
+    sizes = np.array([len(group) for group in groups])
+    weights = sizes / np.array([variance(group) for group in groups])
+    df = (len(groups) ** 2 - 1) / (3 * ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum())
+    return FTest(float(result.statistic), (len(groups) - 1, float(df)), float(result.pvalue))
+
+
+def _spread_test(groups: list[Array], deviations: list[Array]) -> FTest:
+    if any(len(group) < 2 for group in groups) or all(len(group) < 3 for group in groups):
+        return FTest(reason="comparing spreads takes at least three values per config")
+    if all(map(is_constant, groups)) or all(np.ptp(d) <= 1e-9 * d.max() for d in deviations):
+        return FTest(reason="all of a config's values lie equally far from its centre")
+    table = anova(deviations)
+    return FTest(table.f, table.df, table.p, table.reason)
+
+
+def _shapiro(groups: list[Array]) -> Shapiro:
+    parts = [group - group.mean() for group in _shifted(groups) if len(group) > 1]
+    if all(len(part) < 3 for part in parts):
+        return Shapiro(reason="it takes a config with at least three values")
+    if not any(variance(group) for group in groups):
+        return Shapiro(reason=_CONSTANT)
+    residuals = np.concatenate(parts)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Beyond 5,000 values, p is approximate.
+        result = stats.shapiro(residuals / np.abs(residuals).max())
+    return Shapiro(float(result.statistic), float(result.pvalue))
+
+
+def _kruskal(groups: list[Array]) -> Kruskal:
+    if is_constant(np.concatenate(groups)):
+        return Kruskal(reason="all values are the same")
+    result = stats.kruskal(*groups)
+    h = max(0.0, float(result.statistic))
+    return Kruskal(h, len(groups) - 1, float(result.pvalue) if h else 1.0)
+
+
+def advise(tests: Tests, groups: list[Array]) -> Advice:
+    """Which test to believe, and why, in one sentence."""
+    if tests.anova.p is None:
+        return Advice(None, f"No analysis of variance applies: {tests.anova.reason}.")
+    spreads = {"Levene": tests.levene.p, "Brown-Forsythe": tests.brown_forsythe.p}
+    unequal = [f"{name} p = {p:.2g}" for name, p in spreads.items() if p is not None and p < ALPHA]
+    skewed = tests.shapiro.p is not None and tests.shapiro.p < ALPHA
+    # Unequal spreads alone make pooled residuals look heavy-tailed, so look at each config's own.
+    if unequal and tests.welch.p is not None and not _skewed_apart(groups):
+        return Advice(
+            "welch",
+            f"Believe Welch's ANOVA and Games-Howell, because the spreads differ ({unequal[0]}).",
+        )
+    if skewed or unequal:
+        cause = unequal[0] if not skewed else f"Shapiro-Wilk p = {tests.shapiro.p:.2g}"
+        what = "the residuals are not normal" if skewed else "the spreads differ"
+        return Advice(
+            "kruskal",
+            f"Believe Kruskal-Wallis and Dwass-Steel-Critchlow-Fligner, because {what} ({cause}); "
+            "--log may mend that.",
+        )
+    smallest = min(map(len, groups))
+    weak = f", though a config with only {smallest} could hide that" if smallest < 5 else ""
+    return Advice(
+        "anova",
+        "Believe the ANOVA and Tukey, because nothing shows unequal spreads or non-normal "
+        f"values{weak}.",
+    )
+
+
+def _skewed_apart(groups: list[Array]) -> bool:
+    p = _shapiro([(group - group.mean()) / variance(group) ** 0.5 for group in groups]).p
+    return p is not None and p < ALPHA

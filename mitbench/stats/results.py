@@ -1,0 +1,240 @@
+"""The results of an analysis. Their field names are those of the JSON report.
+
+A number that cannot be computed is None, and a `reason` beside it says why.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mitbench.units import Better
+
+ALPHA = 0.05
+
+Array = NDArray[np.float64]
+Verdict = Literal["worse", "better", "equivalent", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Options:
+    baseline: str | None = None
+    better: Better | None = None
+    margin: float = 2.0
+    log: bool = False
+    anova: bool = False
+    posthoc: tuple[str, ...] = ()
+    factors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Group:
+    config: str
+    n: int
+    samples: int
+    missing: int
+    mean: float | None = None
+    sd: float | None = None
+    median: float | None = None
+    sd_between: float | None = None
+    sd_within: float | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    config: str
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    value_change_pct: float | None = None
+    difference: float | None = None
+    p: float | None = None
+    verdict: Verdict = "inconclusive"
+    boots_needed: int | None = None
+    samples_needed: int | None = None
+    reason: str | None = None
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Anova:
+    f: float | None = None
+    df: tuple[int, int] | None = None
+    p: float | None = None
+    ss: tuple[float, float] | None = None
+    ms: tuple[float, float] | None = None
+    eta_squared: float | None = None
+    omega_squared: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class FTest:
+    f: float | None = None
+    df: tuple[float, float] | None = None
+    p: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Shapiro:
+    w: float | None = None
+    p: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Kruskal:
+    h: float | None = None
+    df: int | None = None
+    p: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Tests:
+    anova: Anova
+    welch: FTest
+    levene: FTest
+    brown_forsythe: FTest
+    shapiro: Shapiro
+    kruskal: Kruskal
+
+
+@dataclass(frozen=True)
+class Advice:
+    test: Literal["anova", "welch", "kruskal"] | None
+    why: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    a: str
+    b: str
+    diff: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    significant: bool | None = None
+
+
+@dataclass(frozen=True)
+class PostHoc:
+    pairs: list[Pair]
+    letters: dict[str, str] | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    term: str
+    ss: float
+    df: int
+    f: float | None = None
+    p: float | None = None
+    partial_eta_squared: float | None = None
+
+
+@dataclass(frozen=True)
+class Factorial:
+    factors: list[str]
+    terms: list[Term]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Points:
+    """One config's values in one series."""
+
+    values: Array
+    replicate_of: NDArray[np.intp]
+    """For each value, its position in the arrays below."""
+    means: Array
+    labels: list[str]
+    order: Array
+    """When each replicate ran: only the order counts."""
+
+
+@dataclass(frozen=True)
+class Series:
+    target: str
+    workload: str
+    metric: str
+    unit: str
+    better: Better
+    group: str
+    replicate: Literal["boot", "sample"]
+    baseline: str
+    log: bool
+    groups: list[Group]
+    comparisons: list[Comparison]
+    best: list[str]
+    spread_pct: float | None
+    warnings: list[str]
+    points: dict[str, Points] = field(repr=False)
+    tests: Tests | None = None
+    believe: Advice | None = None
+    posthoc: dict[str, PostHoc] | None = None
+    factorial: Factorial | None = None
+
+    @property
+    def name(self) -> str:
+        return " / ".join(filter(None, (self.workload, self.metric))) or "value"
+
+
+@dataclass(frozen=True)
+class Summary:
+    target: str
+    config: str
+    baseline: str
+    workloads: int
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    verdict: Verdict = "inconclusive"
+    reason: str | None = None
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Bands:
+    target: str
+    group: str
+    config: str
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Wins:
+    target: str
+    config: str
+    wins: int
+    series: int
+
+
+@dataclass(frozen=True)
+class Protection:
+    """What the boots of one config said about their mitigations."""
+
+    target: str
+    config: str
+    status: dict[str, str]
+    cpus: str
+    smt: str
+
+
+@dataclass(frozen=True)
+class Analysis:
+    title: str
+    margin_pct: float
+    series: list[Series]
+    summary: list[Summary]
+    bands: list[Bands]
+    wins: list[Wins]
+    mitigations: list[Protection]
+    warnings: list[str]
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(series.target for series in self.series))

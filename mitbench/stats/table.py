@@ -1,0 +1,65 @@
+"""The samples as integer codes, so that thousands of series can be cut out of them quickly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mitbench.samples import SERIES, time_column, times
+from mitbench.stats.results import Array
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Column:
+    codes: NDArray[np.integer]
+    texts: list[str]
+
+    def distinct(self, rows: Rows) -> list[str]:
+        """The texts in these rows that are not empty, in order of appearance."""
+        return [text for code in pd.unique(self.codes[rows]) if (text := self.texts[code])]
+
+    def split(self, rows: Rows) -> dict[str, Rows]:
+        codes = self.codes[rows]
+        return {self.texts[code]: rows[codes == code] for code in pd.unique(codes)}
+
+    def at(self, rows: Rows) -> list[str]:
+        return [self.texts[code] for code in self.codes[rows]]
+
+
+class Table:
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.values: Array = frame["value"].to_numpy()
+        self.columns = {
+            str(name): Column(frame[name].cat.codes.to_numpy(), list(frame[name].cat.categories))
+            for name in frame
+            if name != "value"
+        }
+        self.everything = np.arange(len(frame))
+        self.seconds = _seconds(frame)
+        grouped = frame.groupby(SERIES, observed=True, sort=False).ngroup().to_numpy()
+        by_series = np.argsort(grouped, kind="stable")
+        parts = np.split(by_series, np.flatnonzero(np.diff(grouped[by_series])) + 1)
+        self.series: dict[tuple[str, ...], Rows] = {
+            tuple(self[name].at(rows[:1])[0] for name in SERIES): rows
+            for rows in parts
+            if len(rows)
+        }
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def distinct(self, name: str, rows: Rows) -> list[str]:
+        return self[name].distinct(rows) if name in self.columns else []
+
+    def measured(self, rows: Rows) -> Rows:
+        return rows[~np.isnan(self.values[rows])]
+
+
+def _seconds(frame: pd.DataFrame) -> Array | None:
+    name = time_column(frame)
+    if name is None or (when := times(frame[name])).isna().any():
+        return None
+    return np.asarray((when - when.min()).dt.total_seconds(), float) if len(frame) else None

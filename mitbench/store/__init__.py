@@ -1,0 +1,1 @@
+"""Run folders and CSV files, in and out."""

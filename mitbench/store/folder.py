@@ -1,0 +1,103 @@
+"""The layout of a run folder, and its description in run.json. docs/files.md has the format."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mitbench.errors import InputError
+from mitbench.text import slug
+
+FORMAT = 1
+RESULTS = Path("results")
+DESCRIPTION = "run.json"
+DATABASE = "samples.db"
+MATRIX = "matrix.yaml"
+
+
+@dataclass
+class RunInfo:
+    id: str
+    name: str
+    started: str
+    seed: int
+    targets: list[str]
+    configs: list[str]
+    baseline: str
+    workloads: dict[str, dict[str, Any]]
+    rounds: int
+    versions: dict[str, str]
+    stock: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each target's facts before anything was changed."""
+    finished: str | None = None
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def unused_folder(name: str) -> Path:
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{slug(name)}"
+    path, number = RESULTS / stem, 1
+    while path.exists():
+        number += 1
+        path = RESULTS / f"{stem}-{number}"
+    return path
+
+
+def refuse_used(path: Path) -> None:
+    if (path / DESCRIPTION).exists():
+        raise InputError(
+            f"{path} already holds a run, and a run is never overwritten. "
+            "Choose another --out, or finish that run with --resume"
+        )
+    # The draft is all that a run leaves if it is killed as it begins.
+    if path.exists() and (not path.is_dir() or set(path.iterdir()) - {_draft(path)}):
+        raise InputError(f"{path} exists and is no empty folder; choose another --out")
+
+
+def newest_run(name: str | None = None) -> Path:
+    runs = [(read_info(file.parent), file.parent) for file in RESULTS.glob(f"*/{DESCRIPTION}")]
+    started = [(info.started, path) for info, path in runs if name in (None, info.name)]
+    if not started:
+        of_name = f" of '{name}'" if name else ""
+        raise InputError(
+            f"there is no run{of_name} under {RESULTS}/. Name its folder, or start one with "
+            "`mitbench run MATRIX`"
+        )
+    return max(started)[1]
+
+
+def write_info(path: Path, info: RunInfo) -> None:
+    with _draft(path).open("w") as file:
+        json.dump({"format": FORMAT, **asdict(info)}, file, indent=1)
+        file.flush()
+        os.fsync(file.fileno())
+    _draft(path).replace(path / DESCRIPTION)
+
+
+def _draft(path: Path) -> Path:
+    return path / f"{DESCRIPTION}.new"
+
+
+def read_info(path: Path) -> RunInfo:
+    try:
+        fields = json.loads((path / DESCRIPTION).read_text())
+        version = fields.pop("format")
+        if version > FORMAT:
+            raise InputError(
+                f"{path} has format {version}, from a newer mitbench; this one reads up to "
+                f"{FORMAT}. Upgrade mitbench"
+            )
+        return RunInfo(**fields)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{path} is no run folder: it has no {DESCRIPTION}. Name a folder that "
+            "`mitbench run` made"
+        ) from None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"cannot read {path / DESCRIPTION} ({error}); restore it from a copy"
+        ) from None

@@ -1,0 +1,177 @@
+"""Writes a run as it goes. Each sample is on disk before the call returns."""
+
+import fcntl
+import json
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from mitbench.errors import InputError, MitbenchError
+from mitbench.store import folder
+from mitbench.store.folder import RunInfo, now
+from mitbench.text import slug
+from mitbench.workloads import Measurement, Output
+
+
+class CannotSave(MitbenchError):
+    def __init__(self, path: Path, error: Exception) -> None:
+        reason = getattr(error, "strerror", None) or error
+        super().__init__(
+            f"cannot write to {path}: {reason}. What was saved so far is intact; make room, "
+            "then go on with --resume"
+        )
+
+
+@dataclass(frozen=True)
+class Boot:
+    target: str
+    round: int
+    config: str
+    facts: dict[str, Any]
+    reboot_seconds: float | None = None
+    idle: bool = True
+    emulated: bool = False
+    problem: str | None = None
+    """Why nothing was measured in this boot."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    workload: str
+    number: int
+    output: Output | None
+    measurements: Sequence[Measurement] = ()
+    error: str | None = None
+    tool_version: str = ""
+    warmup: bool = False
+    retried: bool = False
+
+
+class RunWriter:
+    def __init__(self, path: Path, info: RunInfo, matrix_text: str) -> None:
+        """Open the run at `path`, creating whatever of it does not exist yet."""
+        self.path, self.info = path, info
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self.lock = os.open(path, os.O_RDONLY)
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if (path / folder.DESCRIPTION).exists() and folder.read_info(path).id != info.id:
+                folder.refuse_used(path)
+            folder.write_info(path, info)
+            if not (path / folder.MATRIX).exists() or not (path / folder.MATRIX).stat().st_size:
+                (path / folder.MATRIX).write_text(matrix_text, encoding="utf-8")
+            self.database = sqlite3.connect(path / folder.DATABASE)
+            self.database.execute("PRAGMA journal_mode = WAL")
+            self.database.execute("PRAGMA synchronous = FULL")
+            if not self.database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                schema = (files(__package__) / "schema.sql").read_text()
+                self.database.executescript(f"BEGIN; {schema} COMMIT;")
+        except BlockingIOError:
+            os.close(self.lock)
+            raise InputError(f"another mitbench is writing to {path}; wait for it") from None
+        except (OSError, sqlite3.Error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot write to {path}: {reason}; choose another --out") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Back to a single file, which opens from a read-only folder too.
+        with suppress(sqlite3.Error):
+            self.database.execute("PRAGMA journal_mode = DELETE")
+        self.database.close()
+        os.close(self.lock)
+
+    def save_info(self) -> None:
+        try:
+            folder.write_info(self.path, self.info)
+        except OSError as error:
+            raise CannotSave(self.path, error) from None
+
+    def add_boot(self, boot: Boot) -> int:
+        earlier = self.database.execute(
+            "SELECT id, facts, problem FROM boots WHERE target = ? AND round = ? AND config = ?",
+            (boot.target, boot.round, boot.config),
+        ).fetchall()
+        for number, facts, problem in earlier:
+            # A resumed round that needs no reboot goes on as the same replicate.
+            same = json.loads(facts).get("boot_id") == boot.facts.get("boot_id")
+            if same and not problem and not boot.problem:
+                return int(number)
+        label = f"{boot.round}-{len(earlier) + 1}" if earlier else str(boot.round)
+        row = asdict(boot) | {"facts": json.dumps(boot.facts), "label": label, "started": now()}
+        try:
+            with self.database:
+                return self._insert("boots", row)
+        except sqlite3.Error as error:
+            raise CannotSave(self.path, error) from None
+
+    def add_sample(self, boot: int, sample: Sample) -> Path:
+        """Returns the path of the raw output, less its .stdout or .stderr."""
+        output = sample.output
+        try:
+            with self.database:
+                last = self.database.execute("SELECT MAX(id) FROM samples").fetchone()[0] or 0
+                raw = f"raw/{boot:04d}/{last + 1:06d}-{slug(sample.workload)}"
+                if output:
+                    self.keep_output(raw, output)
+                row = {
+                    "boot": boot,
+                    "workload": sample.workload,
+                    "number": sample.number,
+                    "warmup": sample.warmup,
+                    "retried": sample.retried,
+                    "finished": now(),
+                    "seconds": output.seconds if output else 0,
+                    "status": output.status if output else None,
+                    "tool_version": sample.tool_version,
+                    "error": sample.error,
+                    "raw": raw,
+                }
+                number = self._insert("samples", row)
+                for measurement in sample.measurements:
+                    self._insert("measurements", {"sample": number, **asdict(measurement)})
+        except sqlite3.Error as error:
+            raise CannotSave(self.path, error) from None
+        return self.path / raw
+
+    def keep_output(self, name: str, output: Output) -> Path:
+        try:
+            for suffix, text in (("stdout", output.stdout), ("stderr", output.stderr)):
+                if text:
+                    file = self.path / f"{name}.{suffix}"
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    file.write_bytes(text.encode(errors="surrogateescape"))
+        except OSError as error:
+            raise CannotSave(self.path, error) from None
+        return self.path / name
+
+    def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
+        """Each sample's first value, in order, or None where the sample failed."""
+        rows = self.database.execute(
+            """SELECT m.value FROM boots b JOIN samples s ON s.boot = b.id
+            LEFT JOIN measurements m
+                ON m.rowid = (SELECT MIN(rowid) FROM measurements WHERE sample = s.id)
+            WHERE (b.target, b.round, b.config, s.workload) = (?, ?, ?, ?)
+                AND NOT s.warmup AND NOT s.retried ORDER BY s.id""",
+            (target, round_, config, workload),
+        )
+        return [value for (value,) in rows]
+
+    def _insert(self, table: str, row: dict[str, Any]) -> int:
+        # Bytes that were not UTF-8 on the target stay exact in the raw files alone.
+        values = [
+            value.encode(errors="replace").decode() if isinstance(value, str) else value
+            for value in row.values()
+        ]
+        marks = ", ".join("?" * len(row))
+        cursor = self.database.execute(
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", values
+        )
+        return cursor.lastrowid or 0
