@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.helpers import Cli
+from tests.sshd import Sshd
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Resolved before any test moves $HOME, so that the guest's image is built only once.
+os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """mitbench, in a folder and a home of its own."""
+    (tmp_path / "home").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MITBENCH_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    return Cli(tmp_path)
+
+
+@pytest.fixture
+def sshd(cli):
+    with Sshd(cli.folder / "sshd", state_home=cli.folder / "state") as server:
+        yield server

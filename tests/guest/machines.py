@@ -1,0 +1,67 @@
+"""Guests that play a user's own machine, reached as an `ssh` target."""
+
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from mitbench.boot.method import REBOOT
+from mitbench.boot.reboot import reboot
+from mitbench.hosts.ssh import SshHost
+from mitbench.lab.guest import Guest, Machine
+from mitbench.lab.image import Recipe, ensure_image
+from mitbench.stop import Stop
+
+# Debian as its installer leaves it: udev, an initramfs, dbus, logind and every default unit.
+STOCK_DEBIAN = Recipe(
+    packages=("dbus", "libpam-systemd", "sudo", "udev"),
+    initramfs=True,
+    setup=r"""
+useradd -m -s /bin/bash admin
+cp -r /root/.ssh /home/admin/ && chown -R admin: /home/admin/.ssh
+echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
+cat >/etc/default/grub.d/zz-site.cfg <<'GRUB'
+GRUB_CMDLINE_LINUX_DEFAULT="quiet nospectre_v1 'site=a\$b;c' acpi_osi=\"!Windows 2012\""
+GRUB
+""",
+)
+
+_FINGERPRINT = """
+cat /proc/cmdline
+find /boot /etc/default /etc/systemd/system -type f -exec cksum {} + -o -print | sort
+ls -A /var/lib /var/tmp | grep -v systemd-private
+"""
+
+
+@dataclass
+class Server:
+    guest: Guest
+    host: SshHost
+
+    def target(self, user="root", **more):
+        return {
+            "ssh": f"{user}@127.0.0.1:{self.guest.port}",
+            "identity": str(self.guest.image.client_key),
+            "known_hosts": str(self.guest.image.known_hosts),
+            **more,
+        }
+
+    def sh(self, script):
+        self.host.open()
+        return self.host.check("set up the guest", script, timeout=600)
+
+    def reboot(self):
+        self.host.open()
+        reboot(self.host, REBOOT, 600, Stop())
+
+    def fingerprint(self):
+        """All that a run could change, and must put back."""
+        return self.sh(_FINGERPRINT).splitlines()
+
+
+@contextmanager
+def server(recipe=None, *qemu_arguments):
+    image = ensure_image(recipe or Recipe(), print)
+    with (
+        Guest(image, Machine(extra_arguments=qemu_arguments)) as guest,
+        closing(guest.connect()) as host,
+    ):
+        yield Server(guest, host)

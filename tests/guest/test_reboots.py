@@ -1,0 +1,92 @@
+"""Matrices with real reboots. They assert on state, never on timing."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.guest.machines import STOCK_DEBIAN, server
+from tests.helpers import ROOT, command, is_running, wait_for
+
+pytestmark = pytest.mark.guest
+
+DEMO = yaml.load((ROOT / "configs/demo.yaml").read_text(), yaml.BaseLoader)
+STATES = {
+    ("off", "Vulnerable", "2"),
+    ("auto", "Mitigation: PTI", "2"),
+    ("nosmt", "Mitigation: PTI", "1"),
+}
+
+
+def states(rows):
+    return {(row["config"], row["vuln.meltdown"], row["cpus"]) for row in rows}
+
+
+def test_the_flags_act_on_the_bundled_guest(cli):
+    result = cli("run", cli.matrix(**DEMO | {"boots": 1, "samples": 1, "warmup": 0}))
+    rows = cli.export()
+    assert len(rows) >= 6
+    assert states(rows) == STATES
+    assert "emulator's" in result.stdout
+
+
+def test_ctrl_c_leaves_an_ssh_target_as_it_was(cli):
+    with server() as host:
+        host.sh("printf '# mine, with no newline' >/boot/grub/custom.cfg")
+        host.sh("grub-editenv - set next_entry=mine")
+        before = host.fingerprint()
+        matrix = cli.matrix(
+            targets={"t": host.target(after="cat /proc/cmdline >/after")},
+            configs={"off": "mitigations=off odd=$a;b"},
+            workloads={"quick": command("true"), "slow": command("sleep 600")},
+        )
+        assert "--yes" in cli("run", matrix, code=2).stderr
+        assert host.fingerprint() == before
+
+        process = cli.start("run", matrix, "--yes")
+        wait_for(lambda: "): slow" in cli.log or process.poll() is not None, 600)
+        assert "mitigations=off odd=$a;b" in host.sh("cat /proc/cmdline")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(600) == 130, cli.log
+        assert host.fingerprint() == before
+        assert host.sh("cat /after").strip() == before[0]
+
+
+@pytest.mark.slow
+def test_the_demo_on_stock_debian_with_sudo_and_a_drop_in(cli):
+    with server(STOCK_DEBIAN) as host:
+        host.reboot()  # Its first boot creates files under /var/lib.
+        before = host.fingerprint()
+        assert "nospectre_v1 site=a$b;c" in before[0]
+        target = host.target("admin", allow_reboot=True)
+        cli("run", cli.matrix(**DEMO | {"targets": {"t": target}, "boots": 1}))
+        rows = cli.export()
+        assert states(rows) == STATES
+        for row in rows:
+            assert 'quiet site=a$b;c "acpi_osi=!Windows 2012" panic=10' in row["cmdline"]
+        assert host.fingerprint() == before
+
+
+@pytest.mark.slow
+def test_the_guest_dies_with_mitbench(cli):
+    process = cli.start("run", cli.matrix(**DEMO))
+    wait_for(lambda: "Saving to" in cli.log, 600)
+    (qemu,) = subprocess.check_output(["pgrep", "-P", str(process.pid)], text=True).split()
+    process.kill()
+    process.wait()
+    wait_for(lambda: not is_running(qemu))
+
+
+@pytest.mark.slow
+def test_a_wheel_does_everything_outside_the_checkout(cli, monkeypatch):
+    monkeypatch.undo()  # pip needs the user's own settings.
+    venv = Path(cli.folder, "venv")
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "-q", ROOT], check=True)
+    cli.matrix(targets={"vm": {"qemu": {}}}, configs={"off": "mitigations=off", "stock": {}})
+    for arguments in ("init", "run m.yaml", "report -o page.html"):
+        subprocess.run([venv / "bin/mitbench", *arguments.split()], cwd=cli.folder, check=True)
+    assert "meltdown" in (cli.folder / "page.html").read_text()

@@ -1,0 +1,167 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mitbench.errors import InputError
+from mitbench.matrix.load import parse_matrix
+from mitbench.matrix.plan import make_plan
+from tests.helpers import ROOT
+
+GOOD = """\
+targets:
+  vm: {qemu: {}}
+configs:
+  off: mitigations=off
+  on: {cmdline: mitigations=auto, env: {A: 010, B: no}}
+  1.10:
+baseline: on
+workloads:
+  null: {kind: stress-ng, stressor: null}
+"""
+
+
+def load(text):
+    return parse_matrix(text, Path("m.yaml"))
+
+
+def problems(text):
+    with pytest.raises(InputError) as caught:
+        load(text)
+    return str(caught.value).splitlines()[1:]
+
+
+def test_yamls_special_words_are_words():
+    matrix = load(GOOD)
+    assert list(matrix.configs) == ["off", "on", "1.10"]
+    assert matrix.baseline == "on"
+    assert matrix.configs["on"].env == {"A": "010", "B": "no"}
+    assert matrix.configs["1.10"].cmdline is None
+    assert matrix.workloads["null"].stressor == "null"
+
+
+def test_all_errors_come_at_once_with_line_key_and_spelling():
+    assert problems("""\
+targets:
+  db: {ssh: a@b, alow_reboot: true}
+  vm: {qemu: {cpu: 2}}
+configs:
+  off: mitigations=off
+  off: nopti
+baseline: of
+workloads:
+  a: {kind: stressng}
+  b: {kind: pgbench, mode: readonly, scale: big}
+  c:
+    kind: command
+    metrics:
+      m: {pattern: '(x)', beter: higher}
+boots: 0
+sample: 3
+""") == [
+        "m.yaml:2: targets.db.alow_reboot: unknown key. Did you mean 'allow_reboot'?",
+        "m.yaml:3: targets.vm.qemu.cpu: unknown key. Did you mean 'cpus'?",
+        "m.yaml:6: configs.off: duplicate key, first used on line 5; remove one",
+        "m.yaml:7: baseline: there is no config 'of'. Did you mean 'off'?",
+        "m.yaml:9: workloads.a.kind: unknown kind 'stressng'. Did you mean 'stress-ng'?",
+        "m.yaml:10: workloads.b.mode: 'readonly' is not allowed. Did you mean 'read-only'?",
+        "m.yaml:10: workloads.b.scale: expected a whole number, found 'big'",
+        "m.yaml:11: workloads.c.run: this key is required; add it",
+        "m.yaml:14: workloads.c.metrics.m.beter: unknown key. Did you mean 'better'?",
+        "m.yaml:15: boots: must be at least 1",
+        "m.yaml:16: sample: unknown key. Did you mean 'samples'?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("{qemu: {}}", "{local: true}", "a local target is never rebooted"),
+        ("{qemu: {}}", "{qemu: {}, ssh: a}", "exactly one of"),
+        ("{qemu: {}}", "{ssh: -oProxyCommand=x}", "write user@host"),
+        ("{qemu: {}}", "{ssh: 'a:99999'}", "write user@host"),
+        ("  vm:", "\tvm:", "does not allow a tab"),
+        ("A: 010", "A B: 1", "a variable's name"),
+        ("kind:", "knd:", "Did you mean 'kind'?"),
+        ("mitigations=auto,", "mitigations=auto,nosmt,", "text with a comma needs quotes"),
+        ("stress-ng, stressor: null", "command, run: x, metrics: {m: {pattern: x}}", "parentheses"),
+        ("stress-ng, stressor: null", "command, run: x, metrics: {m: {pattern: '('}}", "regular"),
+        ("  1.10:", '  "a\\e[2J":', "printable"),
+    ],
+)
+def test_names_the_cause(old, new, said):
+    assert said in "\n".join(problems(GOOD.replace(old, new)))
+
+
+def test_anchors_and_merge_keys_work():
+    matrix = load(GOOD + "  a: &a {kind: pgbench, scale: 3}\n  b: {<<: *a, scale: 4, clients: 2}\n")
+    assert (matrix.workloads["b"].kind, matrix.workloads["b"].scale) == ("pgbench", 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(35)),
+        "a0: &a0 {}\n"
+        + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(35)),
+        "a: &a [*a]",
+        "a: &a {<<: *a}",
+        "[" * 5000,
+    ],
+    ids=["aliases", "merges", "loop", "merge loop", "depth"],
+)
+def test_endless_yaml_is_refused(text):
+    assert "40" in problems(text)[0]
+
+
+KEYS = ["configs", "workloads", "kind", "command", "pgbench", "run", "qemu", "ssh", "local", "env"]
+WORDS = st.sampled_from([*KEYS, "", "1", "-1", "true", "nan", "cmdline", "baseline", "~x/y"])
+TREES = st.recursive(WORDS, lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner))
+
+
+@given(st.sampled_from(["targets", "configs", "workloads", "baseline", "boots"]), TREES)
+def test_any_tree_gives_a_matrix_or_a_message(key, tree):
+    written = yaml.load(GOOD, yaml.BaseLoader) | {key: tree}
+    try:
+        assert load(yaml.safe_dump(written)).configs
+    except InputError as error:
+        assert "m.yaml:" in str(error)
+
+
+def test_each_round_is_a_fresh_shuffle_and_the_seed_repeats_it():
+    matrix = load(GOOD + "boots: 20\n")
+    plan = make_plan(matrix)
+    rounds = [tuple(slot.config for slot in plan.slots if slot.round == n) for n in range(1, 21)]
+    assert all(Counter(order) == Counter(matrix.configs.keys()) for order in rounds)
+    assert len(set(rounds)) > 1
+    assert make_plan(matrix, plan.seed).slots == plan.slots
+
+
+def test_a_huge_plan_is_refused():
+    with pytest.raises(InputError, match="plan is too large"):
+        make_plan(load(GOOD + "boots: 1000000\n"))
+
+
+def test_init_writes_a_valid_matrix_and_overwrites_nothing(cli):
+    cli("init")
+    plan = cli("check", "--offline", "matrix.yaml").stdout
+    assert "15 boots and 90 samples" in plan
+    assert "Expected duration" in plan
+    cli.write("matrix.yaml", "mine")
+    assert "exists" in cli("init", code=2).stderr
+    assert (cli.folder / "matrix.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("configs/*.yaml")), ids=lambda file: file.name)
+def test_the_shipped_matrices_are_valid(cli, file):
+    assert file.read_text().startswith("# Measures")
+    assert cli("check", "--offline", file).stderr == ""
+
+
+@pytest.mark.parametrize(("content", "said"), [(b"", "has the keys"), (b"\xff\0\1", "not a text")])
+def test_a_file_that_is_no_matrix(cli, content, said):
+    (cli.folder / "m.yaml").write_bytes(content)
+    assert said in cli("check", "m.yaml", code=2).stderr
