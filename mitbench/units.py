@@ -1,4 +1,4 @@
-"""Whether more is better, judged from a unit alone."""
+"""What can be said of a measurement from its value or its unit alone."""
 
 import re
 from typing import Literal
@@ -22,3 +22,8 @@ def direction_of(unit: str) -> Better | None:
     if _COST.fullmatch(unit):
         return "lower"
     return "higher" if _RATE.fullmatch(unit) else None
+
+
+def is_plausible(value: float) -> bool:
+    """Beyond this range, and at NaN, sums of squares overflow or mean nothing."""
+    return value == 0 or 1e-30 <= abs(value) <= 1e30

@@ -2,12 +2,19 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from tests.helpers import Cli
 from tests.sshd import Sshd
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# No shrinking, which can take minutes when each example is a whole command.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 
 # Resolved before any test moves $HOME, so that the guest's image is built only once.

@@ -25,7 +25,7 @@ def render(analysis: Analysis) -> str:
     with plots.drawing():
         return template.render(
             analysis=analysis,
-            blocks=outline(analysis),
+            blocks=outline(analysis, overview_first=True),
             plots=plots,
             unfolded=len(analysis.series) <= _OPEN_SERIES,
             version=__version__,

@@ -29,7 +29,8 @@ class _Notes:
             yield Items([f"{mark} {text}" for text, mark in self.marks.items()])
 
 
-def outline(analysis: Analysis) -> list[Block]:
+def outline(analysis: Analysis, overview_first: bool = False) -> list[Block]:
+    """`overview_first` suits a page, where the plots have already given each result."""
     notes = _Notes()
     blocks: list[Block] = [Heading(analysis.title, 1)]
     blocks.append(Items([_answer(summary, analysis, notes) for summary in analysis.summary]))
@@ -40,17 +41,28 @@ def outline(analysis: Analysis) -> list[Block]:
     for target in analysis.targets:
         own = [series for series in analysis.series if series.target == target]
         blocks += [Heading(f"Results on {target}" if target else "Results", 2), Figures(target)]
-        blocks += [_section(series, notes, shared) for series in own]
-        blocks += tally_blocks(analysis, target, own)
-        blocks += protection_blocks(analysis, target)
-    blocks += notes.blocks()
-    blocks.append(
-        Paragraph(
-            "A change is in performance against the baseline, so negative is always worse. "
-            f"Equivalent means that its whole interval is within ±{analysis.margin_pct:g}%."
-        )
-    )
+        sections = [_section(series, notes, shared) for series in own]
+        overview = [*protection_blocks(analysis, target), *tally_blocks(analysis, target, own)]
+        if overview_first:
+            blocks += [*overview, Heading("Each series", 3), *sections]
+        else:
+            blocks += [*sections, *overview]
+    blocks += [*notes.blocks(), Paragraph(_legend(analysis))]
     return [block for block in blocks if not isinstance(block, Items) or block.texts]
+
+
+def _legend(analysis: Analysis) -> str:
+    text = (
+        "A change is in performance against the baseline, so negative is always worse. "
+        f"Equivalent means that its whole interval is within ±{analysis.margin_pct:g}%."
+    )
+    tested = sum(one.p is not None for series in analysis.series for one in series.comparisons)
+    if tested >= 20:
+        text += (
+            f" Each of the {tested} comparisons is judged alone: of those with no real change, "
+            "about 1 in 20 will show one by chance."
+        )
+    return text
 
 
 def _shared_warnings(analysis: Analysis) -> dict[str, str]:

@@ -36,6 +36,9 @@ _STYLE = {
 }
 
 
+_Line = tuple[str, list[Comparison] | list[Summary]]
+
+
 @dataclass(frozen=True)
 class Plot:
     name: str
@@ -86,24 +89,24 @@ def overview_plots(analysis: Analysis, target: str) -> Iterator[Plot]:
     looks.pop(own[0].baseline, None)
     if not looks:
         return
-    lines: list[tuple[str, list[Comparison] | list[Summary]]] = [
-        (series.name, series.comparisons) for series in own
-    ]
+    lines: list[_Line] = [(series.name, series.comparisons) for series in own]
+    lines.sort(key=lambda line: min((one.change_pct or 0 for one in line[1]), default=0))
     if len(own) > 1:
         lines.insert(0, ("geometric mean", [s for s in analysis.summary if s.target == target]))
     per_page = max(1, _FOREST_LINES // len(looks))
     pages = [lines[start : start + per_page] for start in range(0, len(lines), per_page)]
-    for number, page in enumerate(pages, 1):
-        figure = _forest(page, looks, own[0].baseline, analysis.margin_pct)
+    forests = [_forest(page, looks, own[0].baseline, analysis.margin_pct) for page in pages]
+    limits = [limit for forest in forests for limit in forest.axes[0].get_xlim()]
+    for number, forest in enumerate(forests, 1):
+        forest.axes[0].set_xlim(min(limits), max(limits))
         name = "forest" if len(pages) == 1 else f"forest-{number:02d}"
-        yield Plot(name, "Each change against the baseline, with its 95% interval", figure)
-    yield Plot(
-        "bands", "The number of results in each band of loss", _bands(analysis, target, looks)
-    )
+        yield Plot(name, "Each change with its 95% interval, the largest loss first", forest)
+    bands = _bands(analysis, target, looks)
+    yield Plot("bands", "The number of results in each band of loss", bands)
 
 
 def _forest(
-    lines: list[tuple[str, list[Comparison] | list[Summary]]],
+    lines: list[_Line],
     looks: dict[str, tuple[str, str]],
     baseline: str,
     margin: float,

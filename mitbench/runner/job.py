@@ -114,11 +114,11 @@ job() {{
     echo "mitbench-end $?" >&4
 }}
 """
+    keep = f"tail -c {KEPT_BYTES}"
     if job.keep_children:
         # A server would hold a pipe open for as long as it lives.
-        return f'{run}{_LOG_FILE}\njob 4>&2 >"$log" 2>&1 5>&-\ntail -c {KEPT_BYTES} "$log"\nrm -f "$log"'
+        return f'{run}{_LOG_FILE}\njob 4>&2 >"$log" 2>&1 5>&-\n{keep} "$log"\nrm -f "$log"'
     # Pipes, so that no amount of output can fill the target's disk.
-    keep = f"tail -c {KEPT_BYTES}"
     sweep = sweep_script(job.tag) if job.tag else ":"
     streams = f"{{ {{ job\n{sweep}\n}} 2>&1 >&3 3>&- | {keep} >&2; }} 3>&1 | {keep}"
     return f"{run}{{ {streams}; }} 4>&2"

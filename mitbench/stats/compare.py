@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from mitbench.stats.moments import mean, variance, welch_df
+from mitbench.stats.moments import mean, shifted, variance, welch_df
 from mitbench.stats.results import ALPHA, Array, Comparison, Verdict
 from mitbench.units import Better
 
@@ -47,7 +47,8 @@ def compare(
             result, reason="the values never vary, so the noise is unknown; record more digits"
         )
     df = welch_df(errors, [len(top) - 1, len(bottom) - 1])
-    difference, error = mean(top - bottom[0]) - mean(bottom - bottom[0]), math.sqrt(sum(errors))
+    near_top, near_bottom = map(mean, shifted([top, bottom]))
+    difference, error = near_top - near_bottom, math.sqrt(sum(errors))
     result = replace(result, p=float(2 * stdtr(df, -abs(difference) / error)))
     if result.change_pct is None:
         return result

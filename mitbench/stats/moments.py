@@ -5,9 +5,15 @@ import numpy as np
 from mitbench.stats.results import Array
 
 
+def shifted(groups: list[Array]) -> list[Array]:
+    """Moved towards zero together, which keeps the digits in which large values differ."""
+    origin = min((group[np.abs(group).argmin()] for group in groups), key=abs)
+    return [group - origin for group in groups]
+
+
 def mean(values: Array) -> float:
-    # Subtracting one of the values first keeps the digits in which large values differ.
-    return float(values[0] + (values - values[0]).mean())
+    origin = values[np.abs(values).argmin()]
+    return float(origin + (values - origin).mean())
 
 
 def is_constant(values: Array) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import fdtrc
 
-from mitbench.stats.moments import is_constant, pooled_variance, variance
+from mitbench.stats.moments import is_constant, pooled_variance, shifted, variance
 from mitbench.stats.results import ALPHA, Advice, Anova, Array, FTest, Kruskal, Shapiro, Tests
 
 _CONSTANT = "the values never vary within a config"
@@ -30,25 +30,21 @@ def run_tests(groups: list[Array]) -> Tests:
         anova=anova(groups),
         welch=_welch(groups),
         # SAS's Levene test uses squared deviations from the mean, not absolute ones.
-        levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in _shifted(groups)]),
+        levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in shifted(groups)]),
         brown_forsythe=_spread_test(
-            groups, [np.abs(group - np.median(group)) for group in _shifted(groups)]
+            groups, [np.abs(group - np.median(group)) for group in shifted(groups)]
         ),
         shapiro=_shapiro(groups),
         kruskal=_kruskal(groups),
     )
 
 
-def _shifted(groups: list[Array]) -> list[Array]:
-    return [group - groups[0][0] for group in groups]
-
-
 def anova(groups: list[Array]) -> Anova:
     """The whole table, of which scipy's f_oneway gives only F and p."""
     within, df_within = pooled_variance(groups)
-    shifted = _shifted(groups)
-    grand = np.concatenate(shifted).mean()
-    between = float(sum(len(group) * (group.mean() - grand) ** 2 for group in shifted))
+    near_zero = shifted(groups)
+    grand = np.concatenate(near_zero).mean()
+    between = float(sum(len(group) * (group.mean() - grand) ** 2 for group in near_zero))
     df = (len(groups) - 1, df_within)
     ss, ms = (between, within * df_within), (between / df[0], within)
     if within == 0:
@@ -61,7 +57,7 @@ def anova(groups: list[Array]) -> Anova:
 def _welch(groups: list[Array]) -> FTest:
     if any(variance(group) == 0 for group in groups):
         return FTest(reason="a config has a single value, or values that never vary")
-    result = stats.f_oneway(*_shifted(groups), equal_var=False)
+    result = stats.f_oneway(*shifted(groups), equal_var=False)
     sizes = np.array([len(group) for group in groups])
     weights = sizes / np.array([variance(group) for group in groups])
     df = (len(groups) ** 2 - 1) / (3 * ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum())
@@ -78,7 +74,7 @@ def _spread_test(groups: list[Array], deviations: list[Array]) -> FTest:
 
 
 def _shapiro(groups: list[Array]) -> Shapiro:
-    parts = [group - group.mean() for group in _shifted(groups) if len(group) > 1]
+    parts = [group - group.mean() for group in shifted(groups) if len(group) > 1]
     if all(len(part) < 3 for part in parts):
         return Shapiro(reason="it takes a config with at least three values")
     if not any(variance(group) for group in groups):

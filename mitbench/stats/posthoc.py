@@ -12,7 +12,7 @@ from scipy.special import fdtrc, fdtri
 
 from mitbench.stats import studentized_range, waller_duncan
 from mitbench.stats.letters import letter_groups
-from mitbench.stats.moments import mean, pooled_variance, variance, welch_df
+from mitbench.stats.moments import mean, pooled_variance, shifted, variance, welch_df
 from mitbench.stats.omnibus import anova, too_thin
 from mitbench.stats.results import ALPHA, Array, Pair, PostHoc
 
@@ -24,8 +24,7 @@ class _Unavailable(Exception):
 class _Data:
     def __init__(self, groups: dict[str, Array]) -> None:
         self.groups, self.k = groups, len(groups)
-        origin = next(iter(groups.values()))[0]
-        self.means = {name: mean(values - origin) for name, values in groups.items()}
+        self.means = dict(zip(groups, map(mean, shifted(list(groups.values()))), strict=True))
         self.ranked = sorted(groups, key=lambda name: -self.means[name])
 
     @cached_property

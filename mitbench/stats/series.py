@@ -119,7 +119,8 @@ def _points(table: Table, rows: Rows, by_boot: bool) -> Points:
     else:
         replicate_of, labels = np.arange(len(rows)), []
     sizes = np.bincount(replicate_of)
-    means = values[0] + np.bincount(replicate_of, values - values[0]) / sizes if by_boot else values
+    origin = values[np.abs(values).argmin()]
+    means = origin + np.bincount(replicate_of, values - origin) / sizes if by_boot else values
     if table.seconds is not None:
         order = np.bincount(replicate_of, table.seconds[rows]) / sizes
     elif labels and all(re.fullmatch(r"\d{1,15}", label, re.ASCII) for label in labels):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mitbench.units import is_plausible
+
 _MISSING = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
 _NAMES = {".": "point", ",": "comma"}
@@ -44,7 +46,9 @@ def read_numbers(cells: Sequence[str], delimiter: str, decimal: str | None) -> N
     values = np.full(len(cells), np.nan)
     for index, cell in enumerate(cells):
         if form.fullmatch(cell):
-            values[index] = float(cell.translate(table))
+            values[index] = value = float(cell.translate(table))
+            if not is_plausible(value):
+                raise BadNumber(index, f"'{cell}' is too large or too small for a measurement")
         elif is_number(cell):
             raise BadNumber(
                 index,
@@ -57,8 +61,6 @@ def read_numbers(cells: Sequence[str], delimiter: str, decimal: str | None) -> N
                 f"'{cell[:60]}' is not a number. Write the number alone, with any unit in a "
                 "`unit` column, or leave the cell empty",
             )
-    if (huge := np.flatnonzero(np.abs(values) > 1e100)).size:
-        raise BadNumber(int(huge[0]), f"'{cells[huge[0]]}' is too large to be a measurement")
     return values
 
 

@@ -6,14 +6,13 @@ A workload never touches a host. The runner executes its scripts, each with a de
     in every boot     start_script, then (reset_script, sample_script) per sample, stop_script
 """
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
 from mitbench.errors import SampleFailed
 from mitbench.schema import Deadline, Environment, Section
 from mitbench.text import last_line
-from mitbench.units import Better
+from mitbench.units import Better, is_plausible
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Measurement:
     better: Better | None
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.value):
+        if not is_plausible(self.value):
             raise SampleFailed(f"{self.metric} is {self.value}, which is no measurement")
 
 
