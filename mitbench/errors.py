@@ -29,10 +29,6 @@ class Unreachable(TargetError):
     """The target does not answer. Whatever it was asked to do may or may not have happened."""
 
 
-class SampleFailed(MitbenchError):
-    """A benchmark's output holds no result that can be trusted."""
-
-
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest spelling, or else all the choices."""
     by_lower_case = {choice.lower(): choice for choice in choices}

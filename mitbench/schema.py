@@ -2,9 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 MAX_SECONDS = 7 * 24 * 3600
 
@@ -44,6 +52,15 @@ def _not_blank(script: str) -> str:
     return script
 
 
+def _cpu_list(written: Any) -> str:
+    text = ",".join(map(str, written)) if isinstance(written, list) else str(written)
+    parts = [re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part, re.ASCII) for part in text.split(",")]
+    if not all(part and int(part[1]) <= int(part[2] or part[1]) for part in parts):
+        raise ValueError("name CPUs as taskset does, such as 2 or 0-3 or [0, 2]")
+    return text
+
+
+CpuList = Annotated[str, BeforeValidator(_cpu_list)]
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 LocalFile = Annotated[Path, AfterValidator(_local_file)]
 TargetPath = Annotated[str, AfterValidator(_absolute)]
@@ -51,3 +68,28 @@ Script = Annotated[str, AfterValidator(_not_blank)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
 Deadline = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+
+
+class Sampling(Section):
+    """`min` samples, then more up to `max` while they deviate by over `deviation` percent."""
+
+    min: Count = 3
+    max: Count = 15
+    deviation: Annotated[float, Field(gt=0)] = 3.5
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_fixed_count(cls, written: Any) -> Any:
+        if isinstance(written, dict | cls):
+            return written
+        if not re.fullmatch(r"[1-9]\d{0,5}", str(written), re.ASCII):
+            raise ValueError(
+                "expected a whole number from 1 up, or {min: 3, max: 15, deviation: 3.5}"
+            )
+        return {"min": written, "max": written}
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"`min` is above `max`, which is {self.max}")
+        return self

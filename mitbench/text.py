@@ -28,10 +28,14 @@ def printable(text: str) -> str:
 
 
 def last_line(text: str) -> str:
-    lines = text.strip().splitlines()
+    lines = [line for line in text[-4000:].splitlines() if any(map(str.isalnum, line))]
     return printable(lines[-1].strip()[:300]) if lines else ""
 
 
 def slug(name: str) -> str:
     """A safe file name. Two names can share one, so it never stands alone."""
     return re.sub(r"[^A-Za-z0-9_.=+-]+", "_", name).lstrip(".-")[:40] or "_"
+
+
+def size(megabytes: int) -> str:
+    return f"{megabytes} MB" if megabytes < 1024 else f"{megabytes / 1024:,.1f} GB"

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mitbench import __version__
-from mitbench.cli import check, export, init, lab, report, restore, run
+from mitbench.cli import check, export, import_, init, lab, report, restore, run
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, MitbenchError
 
@@ -48,6 +48,7 @@ for command in (
     run.run,
     report.report,
     export.export,
+    import_.import_,
     restore.restore,
     lab.lab,
 ):

@@ -33,6 +33,7 @@ def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
     matrix = load_matrix(file)
     names = targets.choose_targets(matrix, wanted)
     click.echo(targets.plan_text(make_plan(matrix), names))
+    targets.warn_about(matrix)
     if not offline:
         _inspect(matrix, [name for name in names if not _is_unbuilt_guest(matrix, name)])
 
@@ -60,6 +61,8 @@ def _inspect(matrix: Matrix, names: list[str]) -> None:
         for found in results.values():
             if not isinstance(found, TargetError):
                 click.echo(_summary(found))
+                for disk in found.disks:
+                    click.echo(f"  {disk}")
                 for warning in found.warnings:
                     warn(f"{found.name}: {warning}")
         targets.refuse_problems(results)

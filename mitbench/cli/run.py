@@ -28,9 +28,17 @@ if TYPE_CHECKING:
 )
 @targets.target_option
 @click.option("-y", "--yes", is_flag=True, help="Reboot the targets without asking.")
+@click.option(
+    "--install", is_flag=True, help="Install the packaged tools that a target lacks. They stay."
+)
 @click.pass_context
 def run(
-    ctx: click.Context, file: Path, out: Path | None, wanted: tuple[str, ...], yes: bool
+    ctx: click.Context,
+    file: Path,
+    out: Path | None,
+    wanted: tuple[str, ...],
+    yes: bool,
+    install: bool,
 ) -> None:
     """Run a matrix, restore the targets, and print the report.
 
@@ -52,10 +60,11 @@ def run(
     if out:
         folder.refuse_used(out)
     complain(targets.plan_text(plan, names))
+    targets.warn_about(matrix)
     prompts = targets.prompts()
     with (
         Signals() as signals,
-        session.inspect_targets(matrix, names, prompts, LogLines()) as results,
+        session.inspect_targets(matrix, names, prompts, LogLines(), may_install=install) as results,
     ):
         ready = targets.refuse_problems(results)
         for found in ready:

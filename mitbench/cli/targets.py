@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from mitbench.cli.output import warn
 from mitbench.errors import InputError, TargetError, did_you_mean
 from mitbench.text import count, duration
 
@@ -48,26 +50,41 @@ def prompts() -> Prompts:
 
 def plan_text(plan: Plan, names: list[str]) -> str:
     matrix = plan.matrix
+    least, most = plan.samples
     turns = count(len(plan.slots), "boot" if matrix.needs_reboot else "turn")
     lines = [
         f"{matrix.name}: {count(len(matrix.configs), 'config')} × "
         f"{count(matrix.boots, 'round')} = {turns}"
         f"{'' if matrix.needs_reboot else ' (no reboots)'} and "
-        f"{count(plan.samples, 'sample')} per target"
+        f"{'' if least == most else f'{least} to '}{count(most, 'sample')} per target"
     ]
     width = max(map(len, matrix.configs))
     for name, config in matrix.configs.items():
-        flags = "the host's own flags" if config.flags is None else str(config.flags)
+        flags = (config.preset or config.cmdline) if config.needs_boot else "the host's own flags"
         settings = [flags or "the kernel's defaults", *(f"${variable}" for variable in config.env)]
         baseline = "  (baseline)" if name == matrix.baseline else ""
         lines.append(f"  {name:<{width}}  {' '.join(settings)}{baseline}")
-    lines.append(f"Workloads: {', '.join(matrix.workloads)}")
+    lines.append(
+        textwrap.fill(
+            f"Workloads: {', '.join(matrix.workloads)}",
+            100,
+            break_on_hyphens=False,
+            subsequent_indent="  ",
+        )
+    )
     total = sum(plan.seconds(matrix.targets[name]) for name in names)
     guesses = ", ".join(plan.guesses(names))
     lines.append(
         f"Expected duration: about {duration(total)}" + (f", guessing {guesses}" if guesses else "")
     )
     return "\n".join(lines)
+
+
+def warn_about(matrix: Matrix) -> None:
+    from mitbench.workloads.base import COMPUTE_ONLY
+
+    if matrix.is_compute_only:
+        warn(COMPUTE_ONLY)
 
 
 def problems_of(found: Inspection | TargetError) -> list[str]:

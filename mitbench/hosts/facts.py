@@ -38,6 +38,7 @@ class Facts:
     microcode: str
     cpu_flags: list[str]
     cpus: int
+    online: str
     memory_mb: int
     smt: str
     smt_active: bool
@@ -94,6 +95,7 @@ def parse_facts(text: str) -> Facts:
         microcode=cpuinfo.get("microcode", ""),
         cpu_flags=(cpuinfo.get("flags") or cpuinfo.get("Features", "")).split(),
         cpus=len(cpu_list(first(f"{_CPU}/online") or "0")),
+        online=first(f"{_CPU}/online") or "0",
         memory_mb=int(table("/proc/meminfo").get("MemTotal", "0").split()[0]) // 1024,
         smt=first(f"{_CPU}/smt/control"),
         smt_active=first(f"{_CPU}/smt/active") == "1",

@@ -55,7 +55,7 @@ class Recipe:
 
     @classmethod
     def with_packages(cls, packages: Iterable[str]) -> "Recipe":
-        return cls(tuple(sorted(set(packages) - set(_BASE_PACKAGES))))
+        return cls(tuple(sorted(set(packages) - {*_BASE_PACKAGES, "coreutils", "mawk"})))
 
     @property
     def image(self) -> Image:

@@ -1,5 +1,6 @@
 """Reads a matrix file, and reports everything that is wrong with it at once."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
 from mitbench.matrix.messages import explain
 from mitbench.matrix.model import Config, Matrix, Outline, Target
+from mitbench.matrix.vary import MAX_WORKLOADS, variations
 from mitbench.matrix.yaml_tree import KeyPath, Problem, Tree, Unreadable, read_tree
 from mitbench.text import count
 from mitbench.workloads import Workload, registry
@@ -69,12 +71,15 @@ class _Reader:
         self.tree = tree
         self.folder = folder
 
-    def validate(self, model: type[Model], written: Any, path: KeyPath) -> Model | None:
+    def validate(
+        self, model: type[Model], written: Any, path: KeyPath, varied: Collection[str] = ()
+    ) -> Model | None:
         try:
             return model.model_validate(written, context={"folder": self.folder})
         except ValidationError as error:
             for inner, message in explain(error, model):
-                self.tree.complain((*path, *inner), message)
+                under = ("vary",) if ".".join(map(str, inner)) in varied else ()
+                self.tree.complain((*path, *under, *inner), message)
             return None
 
     def entries(self, section: str) -> dict[str, Any]:
@@ -94,12 +99,18 @@ class _Reader:
         }
 
     def workloads(self) -> dict[str, Workload]:
-        return {
-            name: valid
-            for name, written in self.entries("workloads").items()
-            if (model := self._kind(written, ("workloads", name)))
-            and (valid := self.validate(model, written, ("workloads", name)))
-        }
+        workloads: dict[str, Workload] = {}
+        for name, written in self.entries("workloads").items():
+            path = ("workloads", name)
+            model = self._kind(written, path)
+            for suffix, keys, moved in variations(self.tree, written, path) if model else []:
+                if name + suffix in workloads or len(workloads) == MAX_WORKLOADS:
+                    message = f"workloads need different names, and {MAX_WORKLOADS} is the most"
+                    self.tree.complain(path, f"{name + suffix}: {message}")
+                    return workloads
+                if model and (valid := self.validate(model, keys, path, moved)):
+                    workloads[name + suffix] = valid
+        return workloads
 
     def _kind(self, written: Any, path: KeyPath) -> type[Workload] | None:
         keys = written if isinstance(written, dict) else {}
@@ -124,7 +135,7 @@ class _Reader:
             self.tree.complain(("baseline",), f"there is no config {baseline!r}. {advice}")
 
     def check_local_targets(self, targets: dict[str, Target], configs: dict[str, Config]) -> None:
-        booting = [name for name, config in configs.items() if config.cmdline is not None]
+        booting = [name for name, config in configs.items() if config.needs_boot]
         for name, target in targets.items():
             if target.local and booting:
                 self.tree.complain(

@@ -40,7 +40,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> Iterator[tuple[Ke
 def _message(details: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str:
     kind, context, given = details["type"], details.get("ctx", {}), details["input"]
     if kind == "extra_forbidden":
-        advice = did_you_mean(str(path[-1]), _model_at(model, path[:-1]).model_fields)
+        keys = list(_model_at(model, path[:-1]).model_fields)
+        advice = did_you_mean(str(path[-1]), keys + (["vary"] if "kind" in keys else []))
         comma = " Inside { }, text with a comma needs quotes." if given is None else ""
         return f"unknown key. {advice}{comma}"
     if kind == "missing":

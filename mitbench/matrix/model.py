@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from mitbench.hosts.ssh_config import split_destination
 from mitbench.kernel import cmdline as kernel
-from mitbench.schema import Count, Deadline, Environment, LocalFile, Script, Section
+from mitbench.kernel.presets import PRESETS
+from mitbench.schema import Count, Deadline, Environment, LocalFile, Sampling, Script, Section
 from mitbench.workloads import Workload
 
 
@@ -54,6 +55,7 @@ class Target(Section):
 
 class Config(Section):
     cmdline: str | None = None
+    preset: Literal["spectre-only", "meltdown-only", "all-nosmt"] | None = None
     env: Environment = {}
 
     @model_validator(mode="before")
@@ -61,11 +63,24 @@ class Config(Section):
     def _expand_short_form(cls, written: Any) -> Any:
         if written is None:
             return {}
-        return {"cmdline": written} if isinstance(written, str) else written
+        if isinstance(written, str):
+            return {"preset" if written in PRESETS else "cmdline": written}
+        return written
+
+    @model_validator(mode="after")
+    def _has_one_source_of_flags(self) -> Self:
+        if self.preset and self.cmdline is not None:
+            raise ValueError("give either `preset` or `cmdline`")
+        return self
 
     @property
-    def flags(self) -> kernel.Cmdline | None:
-        return None if self.cmdline is None else kernel.parse(self.cmdline)
+    def needs_boot(self) -> bool:
+        return self.cmdline is not None or self.preset is not None
+
+    def flags(self, arch: str) -> kernel.Cmdline | None:
+        """None stands for the host's own."""
+        text = PRESETS[self.preset][arch] if self.preset else self.cmdline
+        return None if text is None else kernel.parse(text)
 
 
 Named = Annotated[dict[str, Any], Field(min_length=1, max_length=1000)]
@@ -80,7 +95,7 @@ class Outline(Section):
     baseline: str | None = None
     workloads: Named
     boots: Count = 5
-    samples: Count = 3
+    samples: Sampling = Sampling(min=3, max=3)
     warmup: Annotated[int, Field(ge=0, le=1000)] = 1
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
@@ -95,10 +110,20 @@ class Matrix:
     baseline: str
     workloads: dict[str, Workload]
     boots: int
-    samples: int
+    samples: Sampling
     warmup: int
     seed: int | None
 
     @property
     def needs_reboot(self) -> bool:
-        return any(config.cmdline is not None for config in self.configs.values())
+        return any(config.needs_boot for config in self.configs.values())
+
+    @property
+    def is_compute_only(self) -> bool:
+        return all(workload.is_compute_only() for workload in self.workloads.values())
+
+    def sampling_of(self, workload: Workload) -> Sampling:
+        return workload.samples or self.samples
+
+    def warmups_of(self, workload: Workload) -> int:
+        return self.warmup if workload.warmup is None else workload.warmup

@@ -31,8 +31,11 @@ class Plan:
     slots: tuple[Slot, ...]
 
     @property
-    def samples(self) -> int:
-        return len(self.slots) * len(self.matrix.workloads) * self.matrix.samples
+    def samples(self) -> tuple[int, int]:
+        """The least and the most, per target."""
+        each = [self.matrix.sampling_of(workload) for workload in self.matrix.workloads.values()]
+        boots = len(self.slots)
+        return boots * sum(one.min for one in each), boots * sum(one.max for one in each)
 
     def reboot_seconds(self, target: Target) -> float:
         if not self.matrix.needs_reboot:
@@ -40,12 +43,11 @@ class Plan:
         return GUEST_REBOOT_SECONDS if target.qemu else HOST_REBOOT_SECONDS
 
     def slot_seconds(self, target: Target) -> float:
-        one_of_each = sum(
-            workload.expected_seconds() or UNKNOWN_SAMPLE_SECONDS
+        return self.reboot_seconds(target) + sum(
+            (self.matrix.warmups_of(workload) + self.matrix.sampling_of(workload).min)
+            * (workload.expected_seconds() or UNKNOWN_SAMPLE_SECONDS)
             for workload in self.matrix.workloads.values()
         )
-        runs = self.matrix.warmup + self.matrix.samples
-        return self.reboot_seconds(target) + runs * one_of_each
 
     def seconds(self, target: Target) -> float:
         return len(self.slots) * self.slot_seconds(target) + self.reboot_seconds(target)
@@ -53,17 +55,21 @@ class Plan:
     def guesses(self, targets: list[str]) -> list[str]:
         """What the expected duration assumes."""
         reboots = {self.reboot_seconds(self.matrix.targets[name]) for name in targets} - {0}
-        return [f"{seconds:.0f} s a reboot" for seconds in sorted(reboots)] + [
-            f"{UNKNOWN_SAMPLE_SECONDS} s a sample of {name}"
-            for name, workload in self.matrix.workloads.items()
-            if workload.expected_seconds() is None
-        ]
+        guesses = [f"{seconds:.0f} s a reboot" for seconds in sorted(reboots)]
+        workloads = self.matrix.workloads
+        if unknown := [name for name, one in workloads.items() if one.expected_seconds() is None]:
+            which = ", ".join(unknown) if len(unknown) < 4 else f"{len(unknown)} workloads"
+            guesses.append(f"{UNKNOWN_SAMPLE_SECONDS} s a sample of {which}")
+        return guesses
 
 
 def make_plan(matrix: Matrix, seed: int | None = None) -> Plan:
     """Rounds, each a fresh shuffle of all configs, so that drift cannot pass for an effect."""
     boots = matrix.boots * len(matrix.configs)
-    samples = boots * len(matrix.workloads) * (matrix.samples + matrix.warmup)
+    samples = boots * sum(
+        matrix.sampling_of(workload).max + matrix.warmups_of(workload)
+        for workload in matrix.workloads.values()
+    )
     if boots > MAX_BOOTS or samples > MAX_SAMPLES:
         raise InputError(
             f"{matrix.file}: the plan is too large, with {boots:,} boots and {samples:,} samples "

@@ -60,7 +60,10 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
 
 def _boot(context: Context, method: BootMethod, slot: Slot) -> str | None:
     """Returns why the boot is not the config's, if it is not."""
-    record, flags = context.record, context.matrix.configs[slot.config].flags
+    record, flags = (
+        context.record,
+        context.matrix.configs[slot.config].flags(context.found.facts.arch),
+    )
     stock = cmdline.parse(context.found.facts.cmdline)
     line = cmdline.compose(stock, flags, secrets.token_hex(6))
     context.pace.doing("rebooting")

@@ -51,4 +51,6 @@ def guest_recipe(qemu: Qemu, matrix: Matrix) -> "Recipe":
     from mitbench.lab.image import Recipe
 
     tools = [tool for workload in matrix.workloads.values() for tool in workload.tools()]
-    return Recipe.with_packages([*qemu.packages, *(tool.apt for tool in tools if tool.apt)])
+    return Recipe.with_packages(
+        [*qemu.packages, *(name for tool in tools for name in (tool.apt or "").split())]
+    )

@@ -42,6 +42,7 @@ class Job:
     root: bool = False
     user: str | None = None
     """Needs `root`."""
+    pin: str | None = None
     keep_children: bool = False
     """For scripts that start servers. These live until their tag is swept."""
 
@@ -106,6 +107,8 @@ def supervised(job: Job) -> str:
     tag = f"ulimit -x {job.tag} 2>/dev/null || ulimit -w {job.tag} 2>/dev/null" if job.tag else ":"
     body = quote(_exports(job.env) + job.script)
     timeout = f"timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
+    if job.pin:
+        timeout += f" taskset -c {job.pin}"
     run = f"""
 timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix'
 job() {{

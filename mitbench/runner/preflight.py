@@ -8,14 +8,11 @@ from mitbench.boot.method import BootMethod, Unsuitable
 from mitbench.hosts.facts import Facts, is_this_machine, read_facts
 from mitbench.hosts.host import Host
 from mitbench.kernel import cmdline
+from mitbench.kernel.presets import PRESETS
 from mitbench.matrix.model import Matrix, Target
+from mitbench.runner.needs import check_needs
 from mitbench.runner.packages import install_command
 from mitbench.runner.record import Owner, UndoRecord
-from mitbench.text import printable
-from mitbench.workloads import Site, Tool, Workload
-
-_ALWAYS = [Tool(name, "coreutils", "coreutils") for name in ("timeout", "tail", "mktemp")]
-_TO_SWITCH_USER = Tool("setpriv", "util-linux", "util-linux")
 
 
 @dataclass
@@ -30,18 +27,18 @@ class Inspection:
     """A run that has ended without restoring the target."""
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-    def user_for(self, workload: Workload) -> str | None:
-        """The account that a workload runs as, where that is not the login."""
-        return workload.user_instead_of_root() if self.facts.user == "root" else None
+    disks: list[str] = field(default_factory=list)
+    to_install: list[str] = field(default_factory=list)
 
 
-def inspect(name: str, host: Host, matrix: Matrix, resuming: str | None = None) -> Inspection:
+def inspect(
+    name: str, host: Host, matrix: Matrix, resuming: str | None = None, may_install: bool = False
+) -> Inspection:
     found = Inspection(name, matrix.targets[name], host, read_facts(host), UndoRecord(host))
     _check_free(found, matrix, resuming)
     if matrix.needs_reboot:
         _check_reboots(found, matrix)
-    _check_workloads(found, matrix)
+    _check_workloads(found, matrix, may_install)
     return found
 
 
@@ -81,7 +78,10 @@ def _check_reboots(found: Inspection, matrix: Matrix) -> None:
     except Unsuitable as error:
         found.problems.append(f"cannot boot it with other flags: {error}")
     for name, config in matrix.configs.items():
-        size = len(str(cmdline.compose(stock, config.flags, "0" * 20)).encode())
+        if config.preset and found.facts.arch not in PRESETS[config.preset]:
+            found.problems.append(f"{name}: no preset exists for {found.facts.arch}; use `cmdline`")
+            continue
+        size = len(str(cmdline.compose(stock, config.flags(found.facts.arch), "0" * 20)).encode())
         # The loader adds the kernel's path.
         if size + len(f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} ") > cmdline.MAX_BYTES:
             found.problems.append(
@@ -90,28 +90,15 @@ def _check_reboots(found: Inspection, matrix: Matrix) -> None:
             )
 
 
-def _check_workloads(found: Inspection, matrix: Matrix) -> None:
-    site = Site(found.facts.cpus, found.facts.memory_mb)
-    missing = _missing(found.host, "", _ALWAYS)
-    for name, workload in matrix.workloads.items():
-        tools = workload.tools() + ([_TO_SWITCH_USER] if found.user_for(workload) else [])
-        lacks = _missing(found.host, workload.prelude(), tools)
-        missing += lacks
-        if not lacks and (script := workload.check_script(site)):
-            said = found.host.run(f"{workload.prelude()}\n{script}").stdout
-            found.problems += [f"{name}: {printable(line)}" for line in said.splitlines()]
-    if missing:
-        programs = ", ".join(dict.fromkeys(tool.program for tool in missing))
+def _check_workloads(found: Inspection, matrix: Matrix, may_install: bool) -> None:
+    needs = check_needs(found.host, found.facts, matrix, room_is_taken=found.leftover is not None)
+    found.problems += needs.problems
+    found.disks = needs.disks
+    if may_install and found.host.has_root:
+        found.to_install = needs.packages
+    elif needs.packages:
+        other_way = " (or use `mitbench run --install`)" if found.host.has_root else ""
         found.problems.append(
-            f"it lacks {programs}. Install there: {install_command(missing, found.facts)}"
+            f"it lacks {', '.join(needs.installable)}. Install there{other_way}: "
+            f"{install_command(needs.packages, found.facts)}"
         )
-
-
-def _missing(host: Host, prelude: str, tools: list[Tool]) -> list[Tool]:
-    if not tools:
-        return []
-    tests = [
-        f"command -v {quote(tool.program)} >/dev/null || echo {index}"
-        for index, tool in enumerate(tools)
-    ]
-    return [tools[int(index)] for index in host.run("\n".join([prelude, *tests])).stdout.split()]

@@ -17,6 +17,7 @@ from mitbench.runner.connect import connect
 from mitbench.runner.context import Context
 from mitbench.runner.events import Emit, Notice
 from mitbench.runner.pace import Pace
+from mitbench.runner.packages import install
 from mitbench.runner.preflight import Inspection, inspect
 from mitbench.runner.restore import NotRestored, restore
 from mitbench.runner.target_run import Outcome, run_target
@@ -37,7 +38,8 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
         configs=list(matrix.configs),
         baseline=matrix.baseline,
         workloads={
-            name: workload.model_dump(mode="json") for name, workload in matrix.workloads.items()
+            name: workload.model_dump(mode="json") | {"compute_only": workload.is_compute_only()}
+            for name, workload in matrix.workloads.items()
         },
         rounds=matrix.boots,
         versions={"mitbench": __version__, "python": platform.python_version(), **libraries},
@@ -46,7 +48,12 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
 
 @contextmanager
 def inspect_targets(
-    matrix: Matrix, names: list[str], prompts: Prompts, emit: Emit, resuming: str | None = None
+    matrix: Matrix,
+    names: list[str],
+    prompts: Prompts,
+    emit: Emit,
+    resuming: str | None = None,
+    may_install: bool = False,
 ) -> Iterator[dict[str, Inspection | TargetError]]:
     """Connect to each target and inspect it. The connections last as long as the context."""
     with ExitStack() as stack:
@@ -55,7 +62,7 @@ def inspect_targets(
             say = partial(_say, emit, name)
             try:
                 host = stack.enter_context(connect(matrix.targets[name], matrix, prompts, say))
-                results[name] = inspect(name, host, matrix, resuming)
+                results[name] = inspect(name, host, matrix, resuming, may_install)
             except TargetError as error:
                 results[name] = error
         yield results
@@ -88,6 +95,14 @@ def _run_one(context: Context) -> Outcome:
         if found.leftover:
             context.pace.say(f"restoring what {found.leftover} left")
             restore(found.record, found.target, context.pace.doing, context.abandon)
+        if found.to_install:
+            context.pace.doing(f"installing {' '.join(found.to_install)}")
+            install(found.host, found.to_install, context.abandon)
+            context.pace.say(
+                f"installed {' '.join(found.to_install)}. That is the one change that stays; "
+                "no new service runs"
+            )
+        if found.leftover or found.to_install:
             found = inspect(found.name, found.host, context.matrix)
             if found.problems:
                 raise TargetError(found.problems[0])

@@ -12,7 +12,9 @@ from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.job import sweep_script
 from mitbench.runner.record import Owner
 from mitbench.runner.restore import NotRestored, differences, restore
+from mitbench.runner.sites import assign_sites
 from mitbench.stop import Interrupted
+from mitbench.workloads import Site
 
 
 @dataclass
@@ -28,10 +30,9 @@ def run_target(context: Context) -> Outcome:
     outcome = Outcome()
     found, run = context.found, context.run
     run.info.stock.setdefault(found.name, asdict(found.facts))
-    benches = [
-        Bench(context, number, name, workload)
-        for number, (name, workload) in enumerate(context.matrix.workloads.items(), 1)
-    ]
+    stock = run.info.stock[found.name]
+    sites = assign_sites(context.matrix, Site(stock["cpus"], stock["memory_mb"]), context.tag)
+    benches = [Bench(context, name, site) for name, site in sites.items()]
     owner = Owner.here(run.info.id, run.path)
     try:
         run.save_info()
@@ -48,7 +49,7 @@ def run_target(context: Context) -> Outcome:
     except Interrupted:
         pass
     outcome.complete = outcome.reached_end and not any(
-        None in (taken := bench.taken(slot)) or bench.wants_more(taken)
+        None in bench.taken(slot) or bench.lacks_samples(slot)
         for slot in context.plan.slots
         for bench in benches
     )
@@ -56,18 +57,23 @@ def run_target(context: Context) -> Outcome:
 
 
 def _lacks_samples(benches: list[Bench], slot: Slot) -> bool:
-    return any(bench.wants_more(bench.taken(slot)) for bench in benches)
+    return any(bench.lacks_samples(slot) for bench in benches)
 
 
 def _set_up(context: Context, benches: list[Bench]) -> None:
     record_after_hook(context)
     run_hook(context, "before", {})
+    # The first of the workloads that share a folder sets it up for all of them.
+    firsts: dict[str, Bench] = {}
     for bench in benches:
-        bench.make_folder()
+        if firsts.setdefault(bench.site.folder, bench) is bench:
+            bench.make_folders()
     # Recorded after the folders, so undone before them.
     context.record.change("start processes", name="kill", undo=sweep_script(f"{context.tag}."))
-    for bench in benches:
+    for bench in firsts.values():
         bench.prepare()
+    for bench in benches:
+        bench.unprepared = firsts[bench.site.folder].unprepared
     if all(bench.unprepared for bench in benches):
         raise TargetError("no workload could be prepared, so there is nothing to measure")
     if context.found.method:
@@ -85,7 +91,7 @@ def _walk(context: Context, benches: list[Bench]) -> None:
                 context.pace.warn(f"nothing measured: {boot.problem}")
             else:
                 for bench in benches:
-                    bench.measure(slot, number)
+                    bench.measure(slot, number, boot.facts["online"])
             context.pace.end()
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from mitbench.errors import InputError
 from mitbench.files import read_text
-from mitbench.samples import Samples, tidy
+from mitbench.samples import SERIES, Samples, tidy
 from mitbench.spreadsheet import unguard
 from mitbench.store.csv_header import BadHeader, Header, column_name, find_header
 from mitbench.store.csv_numbers import BadNumber, read_numbers
@@ -42,7 +43,7 @@ def read_csv(file: Path, decimal: str | None = None) -> Samples:
         frame["value"] = _values(frame, header.delimiter, decimal)
     except (BadHeader, _BadRow) as error:
         raise InputError(f"{file}: {error}") from None
-    return Samples(tidy(frame.drop(columns=_ROW)), file.name)
+    return Samples(tidy(frame.drop(columns=_ROW)), file.name, notes=tuple(_look_alikes(frame)))
 
 
 def _rows(text: str, header: Header) -> Iterator[list[str | int]]:
@@ -152,3 +153,15 @@ def _values(frame: pd.DataFrame, delimiter: str, decimal: str | None) -> NDArray
         return read_numbers(list(cells), delimiter, decimal)[codes]
     except BadNumber as error:
         raise _BadRow(frame[_ROW].iloc[np.argmax(codes == error.index)], str(error)) from None
+
+
+def _look_alikes(frame: pd.DataFrame) -> Iterator[str]:
+    for column in (name for name in (*SERIES, "config") if name in frame):
+        seen: dict[str, str] = {}
+        for name in frame[column].unique():
+            first = seen.setdefault(
+                unicodedata.normalize("NFKC", name).casefold().rstrip("."), name
+            )
+            if first != name:
+                row = frame[_ROW][frame[column] == name].iloc[0]
+                yield f"Row {row}: the {column} {name!a} is kept apart from {first!a}. A typo?"

@@ -13,12 +13,19 @@ from mitbench.errors import InputError
 from mitbench.samples import VULNERABILITY, Samples, tidy
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
+from mitbench.workloads.base import COMPUTE_ONLY
 
+# A sample that failed in part has a row for each number, and one for its failure.
 _SAMPLES = """
-SELECT s.boot, s.workload, s.finished AS time, s.tool_version, s.error,
-       m.metric, m.value, m.unit, m.better
-FROM samples s LEFT JOIN measurements m ON m.sample = s.id
-WHERE NOT s.warmup AND NOT s.retried ORDER BY s.id, m.rowid
+WITH counted AS (SELECT * FROM samples WHERE NOT warmup AND NOT retried)
+SELECT boot, workload, time, tool_version, error, metric, value, unit, better FROM (
+    SELECT s.id, m.rowid AS position, boot, workload, finished AS time, tool_version,
+           NULL AS error, metric, value, unit, better
+    FROM counted s JOIN measurements m ON m.sample = s.id
+    UNION ALL
+    SELECT id, 0, boot, workload, finished, tool_version, error, NULL, NULL, NULL, NULL
+    FROM counted WHERE error IS NOT NULL
+) ORDER BY id, position
 """
 
 
@@ -71,6 +78,8 @@ def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:
 def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[str]:
     if not info.finished:
         yield f"The run '{info.name}' has not reached the end of its plan."
+    if all(workload.get("compute_only") for workload in info.workloads.values()):
+        yield COMPUTE_ONLY
     for boot in boots:
         where = f"{boot['target']}: boot {boot['label']} of {boot['config']}"
         if boot["problem"]:

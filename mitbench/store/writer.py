@@ -155,7 +155,8 @@ class RunWriter:
     def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
         """Each sample's first value, in order, or None where the sample failed."""
         rows = self.database.execute(
-            """SELECT m.value FROM boots b JOIN samples s ON s.boot = b.id
+            """SELECT CASE WHEN s.error IS NULL THEN m.value END
+            FROM boots b JOIN samples s ON s.boot = b.id
             LEFT JOIN measurements m
                 ON m.rowid = (SELECT MIN(rowid) FROM measurements WHERE sample = s.id)
             WHERE (b.target, b.round, b.config, s.workload) = (?, ?, ?, ?)

@@ -1,6 +1,9 @@
-"""One module per benchmark tool: its options, its scripts and a pure parser."""
+"""One module per benchmark tool: its options, its scripts and a pure parser.
 
-from mitbench.errors import SampleFailed
-from mitbench.workloads.base import Measurement, Output, Site, Tool, Workload
+The names below are mitbench's public Python interface, for packages that add a workload.
+"""
+
+from mitbench.workloads.base import Site, Tool, Workload
+from mitbench.workloads.results import Measurement, Output, SampleFailed
 
 __all__ = ["Measurement", "Output", "SampleFailed", "Site", "Tool", "Workload"]

@@ -4,45 +4,23 @@ A workload never touches a host. The runner executes its scripts, each with a de
 
     once per target   prepare_script
     in every boot     start_script, then (reset_script, sample_script) per sample, stop_script
+
+All but sample_script stop at their first failing command.
 """
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Annotated
 
-from mitbench.errors import SampleFailed
-from mitbench.schema import Deadline, Environment, Section
-from mitbench.text import last_line
-from mitbench.units import Better, is_plausible
+from pydantic import Field
 
+from mitbench.schema import CpuList, Deadline, Environment, Sampling, Script, Section, TargetPath
+from mitbench.workloads.results import Measurement, Output
 
-@dataclass(frozen=True)
-class Measurement:
-    metric: str
-    value: float
-    unit: str
-    better: Better | None
-
-    def __post_init__(self) -> None:
-        if not is_plausible(self.value):
-            raise SampleFailed(f"{self.metric} is {self.value}, which is no measurement")
-
-
-@dataclass(frozen=True)
-class Output:
-    stdout: str
-    stderr: str = ""
-    status: int = 0
-    seconds: float = 0.0
-    """Wall time, taken on the target."""
-
-    @property
-    def text(self) -> str:
-        return f"{self.stdout}\n{self.stderr}"
-
-    @property
-    def complaint(self) -> str:
-        said = last_line(self.stderr) or last_line(self.stdout)
-        return f"exit status {self.status}" + (f": {said}" if said else "")
+COMPUTE_ONLY = (
+    "Every workload is compute-bound, so the run cannot show the cost of kernel entry, which is "
+    "where most mitigations cost. Add one that makes system calls, such as stress-ng's null."
+)
 
 
 @dataclass(frozen=True)
@@ -52,30 +30,57 @@ class Site:
     cpus: int
     memory_mb: int
     folder: str = ""
-    """Private to this workload, kept across reboots, removed at the end."""
+    """Private to this workload, kept across reboots, removed at the end. Its path is short."""
+    data: str = ""
+    """Likewise, but on the disk that `directory` names."""
 
 
 @dataclass(frozen=True)
 class Tool:
     program: str
+    """A name on PATH, or a path."""
     apt: str | None = None
     dnf: str | None = None
+    advice: str = ""
+    """What to do about a missing tool that no distribution packages."""
 
 
 class Workload(Section):
     kind: str
-    env: Environment = {}
+    setup: Script | None = None
+    teardown: Script | None = None
     timeout: Deadline | None = None
+    env: Environment = {}
+    user: Annotated[str, Field(pattern=r"^\w[\w.@-]*$")] | None = None
+    pin: CpuList | None = None
+    directory: TargetPath | None = None
+    group: str = ""
+    retries: Annotated[int, Field(ge=0, le=100)] = 0
+    samples: Sampling | None = None
+    warmup: Annotated[int, Field(ge=0, le=1000)] | None = None
 
     def tools(self) -> list[Tool]:
         return []
 
     def user_instead_of_root(self) -> str | None:
-        """The account to use when the login is root, for tools that refuse root."""
+        """The account to use when the login is root, for tools that must not run as root."""
         return None
 
     def expected_seconds(self) -> float | None:
         """About how long one sample takes, if that is known."""
+        return None
+
+    def disk_mb(self, site: Site) -> int:
+        """The room needed under site.data."""
+        return 0
+
+    def is_compute_only(self) -> bool:
+        """Whether it hardly enters the kernel, and so can serve only as a control."""
+        return False
+
+    def sharing_key(self, site: Site) -> object:
+        """Workloads of one kind whose keys are equal, and not None, share their folders and are
+        prepared once. They never run at the same time."""
         return None
 
     def prelude(self) -> str:
@@ -86,22 +91,25 @@ class Workload(Section):
         """Changes nothing, and prints a line for each reason why the workload cannot run."""
         return ""
 
-    def version_script(self) -> str:
+    def version_script(self, site: Site) -> str:
         return ""
 
     def prepare_script(self, site: Site) -> str:
         return ""
 
     def start_script(self, site: Site) -> str:
+        """May leave a server running."""
         return ""
 
     def reset_script(self, site: Site) -> str:
+        """May leave a server running."""
         return ""
 
     @abstractmethod
     def sample_script(self, site: Site) -> str: ...
 
     def stop_script(self, site: Site) -> str:
+        """Whatever still runs after this is killed."""
         return ""
 
     @abstractmethod

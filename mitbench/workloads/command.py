@@ -4,10 +4,9 @@ import re
 
 from pydantic import field_validator
 
-from mitbench.errors import SampleFailed
 from mitbench.schema import Script, Section
 from mitbench.units import Better, direction_of
-from mitbench.workloads.base import Measurement, Output, Site, Workload
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Workload
 
 
 class Metric(Section):

@@ -2,21 +2,48 @@
 
 from pkgutil import resolve_name
 
+from mitbench.errors import InputError
 from mitbench.workloads.base import Workload
 
+ENTRY_POINTS = "mitbench.workloads"
 _BUILT_IN = {
     "command": "command:Command",
-    "pgbench": "pgbench:Pgbench",
+    "fio": "fio:Fio",
+    "hackbench": "hackbench:Hackbench",
+    "himeno": "himeno:Himeno",
+    "iperf3": "iperf3:Iperf3",
+    "linpack": "linpack:Linpack",
+    "nginx": "nginx:Nginx",
+    "perf-bench": "perf_bench:PerfBench",
+    "pgbench": "pgbench.workload:Pgbench",
+    "phoronix": "phoronix.workload:Phoronix",
+    "redis": "redis:Redis",
     "stress-ng": "stress_ng:StressNg",
+    "sysbench": "sysbench:Sysbench",
+    "unixbench": "unixbench:UnixBench",
 }
 
 
+def _added() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINTS)}
+
+
 def kinds() -> list[str]:
-    return sorted(_BUILT_IN)
+    return sorted({*_BUILT_IN, *_added()})
 
 
 def find(kind: str) -> type[Workload] | None:
-    if kind not in _BUILT_IN:
+    name = f"{__package__}.{_BUILT_IN[kind]}" if kind in _BUILT_IN else _added().get(kind)
+    if name is None:
         return None
-    found: type[Workload] = resolve_name(f"mitbench.workloads.{_BUILT_IN[kind]}")
+    try:
+        found = resolve_name(name)
+    except Exception as error:
+        raise InputError(
+            f"the workload kind '{kind}' does not load from {name}: {error}. Reinstall its package"
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, Workload)):
+        raise InputError(f"{name} is no subclass of mitbench.workloads.Workload; mend its package")
     return found

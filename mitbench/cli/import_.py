@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from mitbench.cli.output import deliver, output_option, refuse_overwriting, warn
+
+
+@click.command("import")
+@click.argument("files", metavar="[CONFIG=]FILE...", nargs=-1, required=True)
+@output_option
+@click.option("--target", metavar="NAME", default="", help="The machine that the files are from.")
+@click.option(
+    "--file-is-boot", is_flag=True, help="Each file is from a boot of its own: compare boots."
+)
+def import_(files: tuple[str, ...], output: Path | None, target: str, file_is_boot: bool) -> None:
+    """Turn other tools' result files into a CSV for `mitbench report`.
+
+    Reads Phoronix, pgbench, stress-ng, UnixBench, sysbench, fio, HPL, hpcc, LEBench, temci,
+    hyperfine, pyperf and more. The format is detected.
+
+    \b
+    Example:
+      mitbench import off=a.txt auto=b.txt -o old.csv
+    """
+    from mitbench.importing.files import Source, import_files
+    from mitbench.store.sources import export_csv
+
+    sources = [Source.parse(argument) for argument in files]
+    refuse_overwriting(output, [source.file for source in sources])
+    samples = import_files(sources, target, file_is_boot)
+    for note in samples.notes:
+        warn(note)
+    deliver(export_csv(samples), output)

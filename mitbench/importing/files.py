@@ -1,0 +1,132 @@
+"""Detects each file's format, and turns its results into rows of samples."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+
+from mitbench.errors import InputError
+from mitbench.files import read_text
+from mitbench.importing import hyperfine, lebench, pyperf, temci
+from mitbench.samples import Samples, tidy
+from mitbench.workloads import (
+    fio,
+    hackbench,
+    himeno,
+    iperf3,
+    linpack,
+    perf_bench,
+    stress_ng,
+    sysbench,
+    unixbench,
+)
+from mitbench.workloads.pgbench import report as pgbench
+from mitbench.workloads.phoronix import composite, console
+from mitbench.workloads.results import Result, SampleFailed
+
+MAX_BYTES = 64 << 20
+
+
+class Format(Protocol):
+    def recognises(self, text: str) -> bool: ...
+
+    def read(self, text: str) -> list[Result]: ...
+
+
+# Formats that can quote another tool's output come before that tool.
+_FORMATS: dict[str, Format] = {
+    "Phoronix composite.xml": composite,
+    "Phoronix console text": console,
+    "hyperfine JSON": hyperfine,
+    "pyperf JSON": pyperf,
+    "temci": temci,
+    "LEBench": lebench,
+    "UnixBench": unixbench,
+    "stress-ng": stress_ng,
+    "sysbench": sysbench,
+    "fio": fio,
+    "HPL or hpcc": linpack,
+    "pgbench": pgbench,
+    "hackbench": hackbench,
+    "perf bench": perf_bench,
+    "iperf3 JSON": iperf3,
+    "Himeno": himeno,
+}
+# Their "configs" are commands. Under a config of the user's, those are the workloads.
+_NAME_COMMANDS = (hyperfine, temci)
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+@dataclass(frozen=True)
+class Source:
+    config: str | None
+    file: Path
+
+    @classmethod
+    def parse(cls, argument: str) -> "Source":
+        """CONFIG=FILE or FILE, either of which may itself hold a '='."""
+        splits = [
+            cls(argument[: match.start()] or None, Path(argument[match.end() :]).expanduser())
+            for match in re.finditer("=(?!~[^/])", argument)
+        ]
+        choices = [cls(None, Path(argument)), *splits]
+        return next((choice for choice in choices if choice.file.exists()), choices[-1])
+
+
+def import_files(sources: Sequence[Source], target: str, file_is_boot: bool) -> Samples:
+    """Failed results become notes. Files that cannot be read are refused, all at once."""
+    rows: list[dict[str, Any]] = []
+    notes: list[str] = []
+    problems = []
+    for number, source in enumerate(sources, 1):
+        try:
+            about = {"target": target, "boot": str(number) if file_is_boot else ""}
+            rows += [about | row for row in _rows(source, notes)]
+        except InputError as error:
+            problems.append(str(error))
+    if not problems and not rows:
+        problems = [*notes, "every result has failed, so there is nothing to import"]
+    if problems:
+        raise InputError("\n".join(problems))
+    return Samples(tidy(pd.DataFrame(rows)), "import", notes=tuple(notes))
+
+
+def _rows(source: Source, notes: list[str]) -> Iterator[dict[str, Any]]:
+    form, results = _read(source.file)
+    own = {result.config for result in results} - {None}
+    keeps_names = len(own) > 1 and form not in _NAME_COMMANDS
+    if source.config and keeps_names:
+        notes.append(f"{source.file} names {len(own)} configs, which are kept in place of yours")
+    for result in results:
+        workload, config = result.workload, result.config or source.file.stem
+        if source.config and not keeps_names:
+            workload, config = config if form in _NAME_COMMANDS else workload, source.config
+        if result.error:
+            notes.append(f"{source.file}: {workload} failed under {config}: {result.error}")
+        for measurement in result.measurements:
+            about = {"workload": workload, "config": config, "file": source.file.name}
+            yield about | vars(measurement) | dict(result.facts)
+
+
+def _read(file: Path) -> tuple[Format, list[Result]]:
+    text = _COLOURS.sub("", read_text(file, MAX_BYTES))
+    if not text.strip():
+        raise InputError(f"{file} is empty; did the benchmark fail?")
+    for name, form in _FORMATS.items():
+        if form.recognises(text):
+            try:
+                if results := form.read(text):
+                    return form, results
+                reason = "it holds no result"
+            except SampleFailed as error:
+                reason = str(error)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                reason = "it is cut short or damaged"
+            raise InputError(f"{file} cannot be read as {name}: {reason}")
+    raise InputError(
+        f"{file} has an unknown format. These can be imported: {', '.join(_FORMATS)}. "
+        "A CSV of samples needs no import: give it to `mitbench report`"
+    )

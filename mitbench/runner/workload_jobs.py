@@ -1,0 +1,85 @@
+"""Turns a workload's scripts into jobs: as whom, where, with what and for how long each runs."""
+
+from dataclasses import dataclass, replace
+
+from mitbench.hosts.facts import cpu_list
+from mitbench.runner.job import Job
+from mitbench.runner.sites import user_for
+from mitbench.workloads import Site, Workload
+
+_PREPARE_SECONDS = 24 * 3600
+_SERVER_SECONDS = 4 * 3600
+_UNKNOWN_SAMPLE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Jobs:
+    workload: Workload
+    site: Site
+    login: str
+    run_tag: str
+    boot_env: dict[str, str]
+
+    @property
+    def server_tag(self) -> str:
+        return f"{self.run_tag}1"
+
+    @property
+    def sample_tag(self) -> str:
+        return f"{self.run_tag}2"
+
+    def prepare(self) -> Job | None:
+        script = self.workload.prepare_script(self.site)
+        return self._own(f"set -e\n{script}", _PREPARE_SECONDS) if script else None
+
+    def starting(self) -> dict[str, Job]:
+        jobs = {
+            "setup": self._users(self.workload.setup),
+            "starting": self._server(self.workload.start_script(self.site)),
+        }
+        return {name: job for name, job in jobs.items() if job}
+
+    def stopping(self) -> dict[str, Job]:
+        stop = self._server(self.workload.stop_script(self.site), pinned=False)
+        jobs = {"stopping": stop, "teardown": self._users(self.workload.teardown)}
+        return {name: job for name, job in jobs.items() if job}
+
+    def version(self) -> Job | None:
+        script = self.workload.version_script(self.site)
+        return self._own(script, 120) if script else None
+
+    def reset(self) -> Job | None:
+        return self._server(self.workload.reset_script(self.site))
+
+    def sample(self) -> Job:
+        expected = self.workload.expected_seconds()
+        generous = _UNKNOWN_SAMPLE_SECONDS if expected is None else 3 * expected + 120
+        job = self._own(self.workload.sample_script(self.site), self.workload.timeout or generous)
+        return replace(job, pin=self.workload.pin)
+
+    def offline_pins(self, online: str) -> list[int]:
+        """taskset drops these without a word, which would change the work."""
+        return sorted(set(cpu_list(self.workload.pin or online)) - set(cpu_list(online)))
+
+    def _server(self, script: str, pinned: bool = True) -> Job | None:
+        if not script:
+            return None
+        job = self._own(f"set -e\n{script}", _SERVER_SECONDS)
+        pin = self.workload.pin if pinned else None
+        return replace(job, tag=self.server_tag, keep_children=True, pin=pin)
+
+    def _users(self, script: str | None) -> Job | None:
+        """`setup` and `teardown` run as the account that the user expects, never a stand-in."""
+        if script is None:
+            return None
+        user = None if self.workload.user == self.login else self.workload.user
+        job = self._job(script, self.workload.timeout or _UNKNOWN_SAMPLE_SECONDS, user)
+        return replace(job, tag=self.server_tag, keep_children=True)
+
+    def _own(self, script: str, timeout: float) -> Job:
+        user = user_for(self.workload, self.login)
+        return self._job(f"{self.workload.prelude()}\n{script}", timeout, user)
+
+    def _job(self, script: str, timeout: float, user: str | None) -> Job:
+        env = self.workload.env | {"MITBENCH_FOLDER": self.site.data} | self.boot_env
+        return Job(script, timeout, self.sample_tag, env, root=user is not None, user=user)

@@ -1,0 +1,78 @@
+"""nginx under wrk, serving one static file on the target's loopback."""
+
+import re
+
+from mitbench.schema import Count, Seconds
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
+from mitbench.workloads.options import (
+    MORE_FILES,
+    WAIT_FOR_PORT,
+    PerCpu,
+    Size,
+    choose_port,
+    fixed,
+    megabytes,
+    recall_port,
+)
+from mitbench.workloads.results import number_in
+
+_MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000}
+_TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+
+
+class Nginx(Workload):
+    workers: PerCpu = 1
+    connections: Count = 50
+    threads: PerCpu = 1
+    seconds: Seconds = 10
+    size: Size = "4k"
+
+    def tools(self) -> list[Tool]:
+        return [Tool("nginx", apt="nginx", dnf="nginx"), Tool("wrk", apt="wrk")]
+
+    def user_instead_of_root(self) -> str:
+        return "nobody"
+
+    def expected_seconds(self) -> float:
+        return self.seconds
+
+    def disk_mb(self, site: Site) -> int:
+        return megabytes(self.size)
+
+    def prelude(self) -> str:
+        return MORE_FILES
+
+    def version_script(self, site: Site) -> str:
+        return "nginx -v 2>&1"
+
+    def start_script(self, site: Site) -> str:
+        temporary = " ".join(f"{name}_temp_path {name};" for name in _TEMPORARY)
+        return f"""{choose_port(site)}mkdir -p html
+head -c {self.size.upper()} /dev/urandom >html/file
+cat >nginx.conf <<CONF
+daemon off; pid pid; error_log stderr; worker_processes {fixed(self.workers, site)};
+user $(id -un) $(id -gn);
+events {{ worker_connections {self.connections * 2 + 100}; }}
+http {{
+    access_log off; sendfile on; keepalive_requests 1000000000; {temporary}
+    server {{ listen 127.0.0.1:$port; root html; }}
+}}
+CONF
+nginx -p "$PWD" -c nginx.conf >log 2>&1 &{WAIT_FOR_PORT}"""
+
+    def sample_script(self, site: Site) -> str:
+        threads = min(fixed(self.threads, site), self.connections)
+        load = f"-t {threads} -c {self.connections} -d {self.seconds}"
+        return f"{recall_port(site)}wrk --latency {load} http://127.0.0.1:$port/file"
+
+    def parse(self, output: Output) -> list[Measurement]:
+        if trouble := re.search(r"(Non-2xx|Socket errors).*", output.stdout):
+            raise SampleFailed(f"not every request was served: {trouble[0]}")
+        rate = number_in(output.stdout, r"^Requests/sec: +#")
+        p99 = re.search(r"^ +99% +([\d.]+)(us|ms|s)\b", output.stdout, re.M)
+        if not rate or not p99:
+            raise SampleFailed("wrk completed no request")
+        return [
+            Measurement("requests", rate, "requests/s", "higher"),
+            Measurement("latency p99", float(p99[1]) * _MILLISECONDS[p99[2]], "ms", "lower"),
+        ]

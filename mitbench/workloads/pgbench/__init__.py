@@ -1,0 +1,1 @@
+"""pgbench, on a throwaway PostgreSQL cluster."""
