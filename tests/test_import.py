@@ -80,7 +80,7 @@ def test_a_file_keeps_its_own_configs_unless_the_user_names_one(cli):
 
 def test_imported_files_can_be_reported_as_boots(cli):
     text = (MADE / "hackbench/thread-pipe.stdout").read_text()
-    times = {"off": ["1.0", "1.1"], "auto": ["2.0", "2.2"]}
+    times = {"off": ["1.000", "1.100"], "auto": ["2.000", "2.200"]}
     files = [f"{c}={cli.write(t, text.replace('0.221', t))}" for c in times for t in times[c]]
     cli("import", *files, "--file-is-boot", "-o", "all.csv")
     (series,) = cli.report("all.csv")["series"]

@@ -4,12 +4,12 @@
 added line in custom.cfg reads.
 """
 
-from dataclasses import dataclass
 from shlex import quote
 
 from mitbench.boot import grub_syntax
 from mitbench.boot.grub_syntax import ENTRY_ID, Entry
 from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.stock_entry import Grub, find_grub, grub_entry, locate
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
@@ -20,44 +20,11 @@ _SOURCE_LINE = (
 # GRUB clears a one-shot by overwriting disk blocks in place, which works only on these.
 _WRITABLE_FILE_SYSTEMS = ("ext2", "xfs", "fat")
 
-_PROBE = """
-for tools in grub2 grub; do command -v $tools-editenv >/dev/null && break; done || exit 0
-[ -d /sys/firmware/efi ] && efi='/boot/efi/EFI/*'
-for folder in ${efi-} /boot/$tools /boot/grub; do
-    grep -qs next_entry "$folder/grub.cfg" && break
-done
-[ -f "$folder/grub.cfg" ] || exit 0
-echo "$tools"
-echo "$folder"
-block=$(readlink -f "$folder/grubenv")
-[ -f "$block" ] || block=$folder
-echo $($tools-probe --target=fs "$block")
-echo $($tools-probe --target=abstraction "$block")
-cat "$folder/grub.cfg"
-"""
-
-
-@dataclass(frozen=True)
-class GrubInstall:
-    tools: str
-    """The prefix of GRUB's programs: grub, or grub2."""
-    folder: str
-    file_system: str
-    abstraction: str
-    config: str
-
-
-def find_grub(host: Host, stock: Cmdline) -> GrubInstall | None:
-    if stock.value("BOOT_IMAGE") is None:
-        return None
-    fields = host.run(_PROBE, root=True).stdout.split("\n", 4)
-    return GrubInstall(*fields) if len(fields) == 5 else None
-
 
 class GrubOneShot(BootMethod):
     name = "grub"
 
-    def __init__(self, grub: GrubInstall, entry: Entry, stock: Cmdline) -> None:
+    def __init__(self, grub: Grub, entry: Entry, stock: Cmdline) -> None:
         self.grub, self.entry, self.stock = grub, entry, stock
 
     @classmethod
@@ -76,12 +43,8 @@ class GrubOneShot(BootMethod):
                 f"{grub.folder}/grubenv is on {place}, where GRUB cannot clear a one-shot, so the "
                 "config's flags would stick for every later boot"
             )
-        entry = grub_syntax.find_entry(grub.config, stock)
-        if entry is None:
-            raise Unsuitable(
-                f"{config} has no entry for the running kernel, {stock.value('BOOT_IMAGE')}. "
-                "If the kernel was updated, reboot the host first"
-            )
+        entry = grub_entry(host, grub, stock)
+        locate(host, entry)
         return cls(grub, entry, stock)
 
     def _in_folder(self, script: str) -> str:

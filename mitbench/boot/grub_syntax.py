@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from mitbench.kernel.cmdline import MARKER, Cmdline, Token
+from mitbench.kernel.cmdline import MARKER, STUCK, Cmdline, Token
 
 ENTRY_ID = "mitbench-once"
 _LINUX = ("linux", "linux16", "linuxefi")
@@ -83,7 +83,7 @@ def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline) -> str:
     stuck = Cmdline(
         (
             *(token for token in stock.kernel if token.name != "BOOT_IMAGE"),
-            Token(MARKER, "stuck"),
+            Token(MARKER, STUCK),
         ),
         stock.init,
     )

@@ -4,9 +4,17 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from mitbench.errors import TargetError
+from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
 REBOOT = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi"
+
+# A kernel update during a run can copy /proc/cmdline into a permanent entry.
+AUDIT = """
+found=$(grep -rls 'mitbench\\.boot=' /boot/loader /boot/efi/loader /efi/loader \\
+    /etc/kernel/cmdline /etc/default/grub* /boot/grub*/grub.cfg /boot/grub*/grubenv) || true
+[ -z "$found" ] || { echo "a config's flags were copied into" $found "- remove them"; exit 1; }
+"""
 
 
 class Unsuitable(TargetError):
@@ -16,6 +24,12 @@ class Unsuitable(TargetError):
 class BootMethod(ABC):
     name: ClassVar[str]
     reboot_script = REBOOT
+    warning = ""
+
+    @classmethod
+    @abstractmethod
+    def detect(cls, host: Host, stock: Cmdline) -> "BootMethod | None":
+        """None if the host has no such boot loader. Changes nothing. May raise Unsuitable."""
 
     @abstractmethod
     def backup_script(self) -> str:

@@ -1,11 +1,11 @@
 """Rebooting a host and waiting for it, the same for every boot method."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Host
-from mitbench.hosts.waiting import reconnect
 from mitbench.stop import Stop
 
 # Two quiet half-seconds in a row. Quiet is under 2% of all CPUs, or a fifth of one.
@@ -27,17 +27,41 @@ done
 """
 
 
-def reboot(host: Host, script: str, seconds: float, stop: Stop) -> None:
-    """Run `script`, which reboots the host, and return once it answers from a new boot."""
+def is_up(host: Host) -> bool:
+    """False for a host that still answers on its way down."""
+    read_boot_id(host)
+    return host.run("systemctl is-system-running", timeout=30).stdout != "stopping\n"
+
+
+def start_reboot(host: Host, script: str) -> Callable[[], bool]:
+    """Run `script`, which reboots the host. Returns a test of whether it is in a new boot."""
     old = read_boot_id(host)
-    with suppress(Unreachable):
+    accepted = _ask(host, script)
+
+    def has_rebooted() -> bool:
+        nonlocal accepted
+        if read_boot_id(host) != old:
+            return True
+        # The link may have dropped before the request arrived.
+        if not accepted and is_up(host):
+            accepted = _ask(host, script)
+        return False
+
+    return has_rebooted
+
+
+def _ask(host: Host, script: str) -> bool:
+    try:
         result = host.run(script, timeout=60, root=True)
-        # A shell that the shutdown kills reports the signal, as 128 or more.
-        if 0 < result.status < 128:
-            raise TargetError(f"the host refused to reboot: {result.complaint}")
-        # A host answers for a while after `reboot`; new logins would only slow it down.
+    except Unreachable:
+        return False
+    # A shell that the shutdown kills reports the signal, as 128 or more.
+    if 0 < result.status < 128:
+        raise TargetError(f"the host refused to reboot: {result.complaint}")
+    # A host answers for a while after `reboot`; new logins would only slow it down.
+    with suppress(Unreachable):
         host.run("sleep 2", timeout=3)
-    reconnect(host, seconds, stop, ready=lambda: read_boot_id(host) != old)
+    return True
 
 
 def wait_for_services(host: Host, seconds: float, stop: Stop) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mitbench import __version__
-from mitbench.cli import check, export, import_, init, lab, report, restore, run
+from mitbench.cli import check, export, import_, init, lab, report, restore, run, status
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, MitbenchError
 
@@ -50,6 +50,7 @@ for command in (
     export.export,
     import_.import_,
     restore.restore,
+    status.status,
     lab.lab,
 ):
     main.add_command(command)

@@ -33,9 +33,10 @@ def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
     matrix = load_matrix(file)
     names = targets.choose_targets(matrix, wanted)
     click.echo(targets.plan_text(make_plan(matrix), names))
-    targets.warn_about(matrix)
-    if not offline:
-        _inspect(matrix, [name for name in names if not _is_unbuilt_guest(matrix, name)])
+    reachable = [name for name in names if not offline and not _is_unbuilt_guest(matrix, name)]
+    targets.warn_about(matrix, offline=not reachable)
+    if reachable:
+        _inspect(matrix, reachable)
 
 
 def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:

@@ -13,9 +13,11 @@ from mitbench.text import count
 
 if TYPE_CHECKING:
     from mitbench.hosts.host import Prompts
+    from mitbench.matrix.model import Matrix
     from mitbench.matrix.plan import Plan
     from mitbench.runner.preflight import Inspection
     from mitbench.runner.target_run import Outcome
+    from mitbench.store.folder import RunInfo
 
 
 @click.command()
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--install", is_flag=True, help="Install the packaged tools that a target lacks. They stay."
 )
+@click.option("--resume", is_flag=True, help="Finish the run in --out, or the matrix's newest.")
 @click.pass_context
 def run(
     ctx: click.Context,
@@ -39,6 +42,7 @@ def run(
     wanted: tuple[str, ...],
     yes: bool,
     install: bool,
+    resume: bool,
 ) -> None:
     """Run a matrix, restore the targets, and print the report.
 
@@ -55,16 +59,24 @@ def run(
     from mitbench.store.writer import RunWriter
 
     matrix = load_matrix(file)
-    names = targets.choose_targets(matrix, wanted)
-    plan = make_plan(matrix)
-    if out:
+    if resume:
+        out = out or folder.newest_run(matrix.name)
+    earlier = _earlier_run(out, matrix) if resume and out else None
+    if out and not earlier:
         folder.refuse_used(out)
+    names = targets.choose_targets(matrix, wanted or tuple(earlier.targets if earlier else ()))
+    if earlier and names != earlier.targets:
+        raise InputError(f"{out} is a run of {', '.join(earlier.targets)}; leave --target out")
+    plan = make_plan(matrix, earlier.seed if earlier else None)
+    info = earlier or session.describe(plan, names)
     complain(targets.plan_text(plan, names))
     targets.warn_about(matrix)
     prompts = targets.prompts()
     with (
         Signals() as signals,
-        session.inspect_targets(matrix, names, prompts, LogLines(), may_install=install) as results,
+        session.inspect_targets(
+            matrix, names, prompts, LogLines(), info.id if earlier else None, install
+        ) as results,
     ):
         ready = targets.refuse_problems(results)
         for found in ready:
@@ -74,7 +86,7 @@ def run(
             _ask_consent(plan, ready, prompts)
         path = out or folder.unused_folder(matrix.name)
         signals.defer()
-        with RunWriter(path, session.describe(plan, names), matrix.text) as writer:
+        with RunWriter(path, info, matrix.text) as writer:
             complain(f"Saving to {path}")
             with display() as emit:
                 outcomes = session.run_plan(
@@ -83,9 +95,26 @@ def run(
     ctx.exit(_conclude(path, outcomes, signals.exit_code))
 
 
+def _earlier_run(path: Path, matrix: Matrix) -> RunInfo | None:
+    """None where the run was killed before it stored anything."""
+    from mitbench.matrix.load import parse_matrix
+    from mitbench.store import folder
+
+    if not (path / folder.DESCRIPTION).exists():
+        return None
+    info, kept = folder.read_info(path), path / folder.MATRIX
+    text = kept.read_text("utf-8") if kept.exists() else ""
+    if text and parse_matrix(text, matrix.file).meaning != matrix.meaning:
+        raise InputError(
+            f"{matrix.file} has changed since that run began, so its samples would not compare. "
+            f"Put back the version in {kept}, or start a new run without --resume"
+        )
+    return info
+
+
 def _ask_consent(plan: Plan, ready: list[Inspection], prompts: Prompts) -> None:
     for found in ready:
-        if found.method and not (found.target.allow_reboot or found.target.qemu):
+        if plan.matrix.needs_reboot and not (found.target.allow_reboot or found.target.qemu):
             question = (
                 f"Reboot {found.name} ({found.facts.hostname}) "
                 f"{count(len(plan.slots) + 1, 'time')}, with the configs' kernel flags?"
@@ -113,7 +142,7 @@ def _conclude(path: Path, outcomes: dict[str, Outcome], signal_code: int | None)
     if any(outcome.not_restored for outcome in outcomes.values()):
         return Exit.NOT_RESTORED
     if signal_code:
-        complain(f"Interrupted. The targets are restored, and the samples so far are in {path}")
+        complain(f"Interrupted. The targets are restored, and --resume finishes {path}")
         return signal_code
     if not all(outcome.complete for outcome in outcomes.values()):
         complain(f"error: some samples failed or are missing. The rest is in {path}")

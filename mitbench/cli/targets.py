@@ -80,9 +80,12 @@ def plan_text(plan: Plan, names: list[str]) -> str:
     return "\n".join(lines)
 
 
-def warn_about(matrix: Matrix) -> None:
+def warn_about(matrix: Matrix, offline: bool = False) -> None:
     from mitbench.workloads.base import COMPUTE_ONLY
 
+    # An inspection says the same, knowing the machine.
+    for warning in matrix.warnings if offline else ():
+        warn(warning)
     if matrix.is_compute_only:
         warn(COMPUTE_ONLY)
 

@@ -47,6 +47,9 @@ class Host(ABC):
     def open(self, patience: float | None = None) -> None:
         """Connect afresh. `patience` bounds the wait for a first sign of life."""
 
+    def ask_for_root(self) -> None:  # noqa: B027
+        """Ask the user for a sudo password, if that is all that keeps root away."""
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -6,19 +6,23 @@ from contextlib import suppress
 
 import paramiko
 
-from mitbench.errors import Unreachable
+from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.host import Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT, Login
 from mitbench.stop import POLL_SECONDS
 
-_KEEPALIVE_SECONDS = 60
+# Only by sending something does a client learn that its peer has rebooted.
+_KEEPALIVE_SECONDS = 15
+# The password comes first on stdin, then "go". If sudo does not take it, `read` does.
+_WITH_PASSWORD = """sudo -S -k -p '' sh -c 'read a; [ "$a" = go ] || read a; exec sh'"""
 
 
 class SshHost(Host):
     def __init__(self, address: Address, prompts: Prompts) -> None:
         self.login = Login(address, prompts)
         self.root_shell: str | None = None
+        self.root_preamble = b""
 
     def open(self, patience: float | None = None) -> None:
         self.login.open(patience or TIMEOUT).set_keepalive(_KEEPALIVE_SECONDS)
@@ -27,16 +31,34 @@ class SshHost(Host):
             self.has_root = found.status == 0
             self.root_shell = "sh" if found.stdout == "root\n" else "sudo -n sh"
 
+    def ask_for_root(self) -> None:
+        if self.has_root or "password" not in self.run("sudo -n true").stderr:
+            return
+        password = self.login.prompts.secret(f"sudo password for {self.login.address}")
+        if password is None:
+            return
+        # Tried alone first, or sudo would take the lines of a script for further guesses.
+        trial = self._talk("sudo -S -k -p '' echo accepted", f"{password}\n".encode())
+        if b"accepted" not in b"".join(stdout for stdout, _ in trial):
+            raise TargetError(f"sudo on {self.login.address} refuses that password")
+        self.root_shell, self.root_preamble = _WITH_PASSWORD, f"{password}\ngo\n".encode()
+        self.has_root = True
+
     def close(self) -> None:
         self.login.close()
 
     def _start(self, script: bytes, root: bool) -> Running:
+        # The login shell may be fish or tcsh, so it gets to read little but "sh".
+        if root and self.root_shell:
+            return self._talk(self.root_shell, self.root_preamble + script)
+        return self._talk("sh", script)
+
+    def _talk(self, command: str, stdin: bytes) -> Running:
         transport = self.login.transport
         if transport is None or not transport.is_active():
             raise Unreachable("the connection was lost")
         try:
-            # The login shell may be fish or tcsh, so it gets to read nothing but "sh".
-            channel = _execute(transport, (root and self.root_shell) or "sh", script)
+            channel = _execute(transport, command, stdin)
             try:
                 status = yield from _drain(channel)
             finally:

@@ -24,7 +24,7 @@ def reconnect(
             host.open(patience=2 + waited / 20)
             if ready():
                 return
-            reason = "it answers, but is still on its old boot"
+            reason = "it has not finished shutting down"
         except Unreachable as error:
             reason = str(error)
         if time.monotonic() - start > seconds:

@@ -13,13 +13,17 @@ class Flag:
     bare: bool = False
     combine: bool = False
     vendors: Sequence[str] = ()
+    file: str = ""
+    negates: str = ""
+    exact: bool = False
+    note: str = ""
     inherit: bool = False
 
 
-FLAGS = {
-    name: Flag(**fields)
-    for name, fields in tomllib.loads((files(__package__) / "flags.toml").read_text()).items()
-}
+_DATA = tomllib.loads((files(__package__) / "flags.toml").read_text())
+FLAGS = {name: Flag(**fields) for name, fields in _DATA["flags"].items()}
+OTHER_FLAGS: list[str] = _DATA["others"]
+MISNOMERS: dict[str, str] = _DATA["misnomers"]
 
 
 def canonical(name: str) -> str:

@@ -8,6 +8,7 @@ from mitbench.kernel.catalogue import canonical, is_mitigation
 MAX_BYTES = 2047
 # The kernel ignores unknown names that hold a dot, and does not hand them to init.
 MARKER = "mitbench.boot"
+STUCK = "stuck"
 _ADDED_BY_LOADERS = ("BOOT_IMAGE", "initrd")
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*(?:"|\Z))+', re.ASCII)
 
@@ -86,8 +87,10 @@ def compose(stock: Cmdline, flags: Cmdline | None, marker: str) -> Cmdline:
 
 def delivery_problem(sent: Cmdline, flags: Cmdline | None, booted: Cmdline) -> str | None:
     """Why `booted` is not the boot that was asked for, if it is not."""
+    if booted.value(MARKER) == STUCK:
+        return "GRUB could not clear its one-shot, so it used the stock flags; try `boot: kexec`"
     if booted.value(MARKER) != sent.value(MARKER):
-        return "the host came back on another boot entry than the config's"
+        return "the host came back on another boot entry, so the config's kernel did not start"
     wanted = (*sent.mitigation_flags, *(flags.kernel if flags else ()))
     if missing := [token for token in wanted if token not in booted.kernel]:
         return f"{missing[0]} did not reach the kernel"

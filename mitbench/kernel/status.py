@@ -22,7 +22,13 @@ class Status:
     """The parts that a mitigation leaves open."""
 
 
-_RUNS_IN_VAIN = re.compile(r"attempted|Safe RET, no|LFENCE|eIBRS with|thunk|Microcode, no safe")
+_RUNS_IN_VAIN = re.compile(
+    r"attempted|Safe RET, no|LFENCE|eIBRS with|thunk|Microcode, no safe", re.I
+)
+_DUMP_LINE = re.compile(
+    r"\s*(?:\S*/|Vulnerability )?(\w[\w ]*): *"
+    r"((?:KVM: )?(?:Not affected|Mitigation|Vulnerable|Unknown|Processor vulnerable).*)"
+)
 _GAP = re.compile(r"vulnerable|but not BHB", re.I)
 
 
@@ -39,3 +45,12 @@ def read_status(text: str) -> Status:
     if head.startswith(("Mitigation", "Vulnerable", "Processor vulnerable")):
         return Status(State.VULNERABLE, active=bool(_RUNS_IN_VAIN.search(rest)))
     return Status(State.UNKNOWN, active=False)
+
+
+def read_dump(text: str) -> dict[str, str]:
+    """The status files in the output of `grep . vulnerabilities/*` or of lscpu."""
+    status = {}
+    for line in text.splitlines():
+        if found := _DUMP_LINE.match(line):
+            status[found[1].lower().replace(" ", "_")] = found[2].strip()
+    return status

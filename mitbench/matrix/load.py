@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
+from mitbench.kernel.lint import lint, lint_for_target
 from mitbench.matrix.messages import explain
 from mitbench.matrix.model import Config, Matrix, Outline, Target
 from mitbench.matrix.vary import MAX_WORKLOADS, variations
@@ -41,6 +42,7 @@ def parse_matrix(text: str, file: Path) -> Matrix:
     workloads = reader.workloads()
     reader.check_baseline()
     reader.check_local_targets(targets, configs)
+    warnings = reader.lint_flags(targets, configs)
     if outline is None or tree.problems:
         raise _refusal(file, tree.problems)
     return Matrix(
@@ -55,6 +57,7 @@ def parse_matrix(text: str, file: Path) -> Matrix:
         samples=outline.samples,
         warmup=outline.warmup,
         seed=outline.seed,
+        warnings=tuple(warnings),
     )
 
 
@@ -127,6 +130,20 @@ class _Reader:
             advice = did_you_mean(kind, registry.kinds())
             self.tree.complain((*path, "kind"), f"unknown kind {kind!r}. {advice}")
         return model
+
+    def lint_flags(self, targets: dict[str, Target], configs: dict[str, Config]) -> list[str]:
+        """Complains of errors, and returns the warnings."""
+        only_guests = bool(targets) and all(target.qemu for target in targets.values())
+        arch, vendor = ("x86_64", "intel") if only_guests else (None, "")
+        warnings = []
+        for name, config in configs.items():
+            text = config.cmdline or ""
+            for finding in lint(text) + lint_for_target(text, arch, vendor):
+                if finding.error:
+                    self.tree.complain(("configs", name, "cmdline"), finding.message)
+                else:
+                    warnings.append(f"{name}: {finding.message}")
+        return warnings
 
     def check_baseline(self) -> None:
         baseline, names = self.tree.data.get("baseline"), self.entries("configs")

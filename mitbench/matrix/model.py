@@ -1,6 +1,6 @@
 """What a matrix may say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +9,16 @@ from pydantic import Field, field_validator, model_validator
 from mitbench.hosts.ssh_config import split_destination
 from mitbench.kernel import cmdline as kernel
 from mitbench.kernel.presets import PRESETS
-from mitbench.schema import Count, Deadline, Environment, LocalFile, Sampling, Script, Section
+from mitbench.schema import (
+    MAX_SECONDS,
+    Count,
+    Deadline,
+    Environment,
+    LocalFile,
+    Sampling,
+    Script,
+    Section,
+)
 from mitbench.workloads import Workload
 
 
@@ -25,12 +34,14 @@ class Target(Section):
     identity: LocalFile | None = None
     known_hosts: LocalFile | None = None
     allow_reboot: bool = False
-    boot: Literal["auto", "grub"] = "auto"
+    boot: Literal["auto", "grub", "grub-persistent", "systemd-boot", "kexec"] = "auto"
     before: Script | None = None
     each_boot: Script | None = None
     after: Script | None = None
+    power_cycle: Script | None = None
     hook_timeout: Deadline = 900
     reboot_timeout: Deadline = 900
+    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS)] = 900
     idle_timeout: Annotated[float, Field(ge=0, le=3600)] = 120
 
     @field_validator("ssh")
@@ -113,6 +124,15 @@ class Matrix:
     samples: Sampling
     warmup: int
     seed: int | None
+    warnings: tuple[str, ...] = ()
+    """About its flags, before anything is known of the targets."""
+
+    @property
+    def meaning(self) -> object:
+        """Equal for two matrices that differ in nothing but layout and comments."""
+        return list(vars(replace(self, file=Path(), text="", name="", warnings=())).items()), [
+            *self.configs
+        ]
 
     @property
     def needs_reboot(self) -> bool:

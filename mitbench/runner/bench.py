@@ -3,6 +3,7 @@
 from dataclasses import replace
 from shlex import quote
 
+from mitbench.boot.reboot import is_up
 from mitbench.errors import Unreachable
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
@@ -22,6 +23,8 @@ class Bench:
         self.sampling = context.matrix.sampling_of(self.workload)
         self.login = context.found.facts.user
         self.unprepared: Ending | None = None
+        self.started: Jobs | None = None
+        self.undo: str | None = None
 
     def make_folders(self) -> None:
         folders = " ".join(map(quote, {self.site.folder, self.site.data}))
@@ -63,12 +66,21 @@ class Bench:
             self.fail_the_rest(slot, boot, Ending(Output(""), problem))
         else:
             self.context.pace.doing(self.name, "starting")
-            undo = self._record_stop(jobs)
+            self.started = jobs
+            self.undo = self._record_stop(jobs)
             if failure := self._start(jobs):
                 self.fail_the_rest(slot, boot, failure)
             else:
                 self._take_samples(jobs, slot, boot)
-            self._stop(jobs, undo)
+            self._stop(jobs, quietly=False)
+
+    def clean_up(self) -> None:
+        """After a lost link or a reboot: end whatever is left of the workload."""
+        if self.started:
+            self.context.host.run(
+                sweep_script(self.started.sample_tag), root=self.context.record.root
+            )
+            self._stop(self.started, quietly=True)
 
     def fail_the_rest(self, slot: Slot, boot: int, cause: Ending) -> None:
         self.context.pace.warn(f"{self.name}: {cause.problem}")
@@ -103,14 +115,15 @@ class Bench:
                 return replace(ending, problem=f"{what} failed: {ending.problem}")
         return None
 
-    def _stop(self, jobs: Jobs, undo: str | None) -> None:
+    def _stop(self, jobs: Jobs, quietly: bool) -> None:
         for what, job in jobs.stopping().items():
-            if problem := self._run(job).problem:
+            if (problem := self._run(job).problem) and not quietly:
                 self.context.pace.warn(f"{self.name}: {what} failed: {problem}")
         if jobs.starting() or jobs.stopping() or jobs.reset():
             self.context.host.run(sweep_script(jobs.server_tag), root=self.context.record.root)
-        if undo:
-            self.context.record.forget(undo)
+        if self.undo:
+            self.context.record.forget(self.undo)
+        self.started = self.undo = None
 
     def _take_samples(self, jobs: Jobs, slot: Slot, boot: int) -> None:
         job = jobs.version()
@@ -131,8 +144,8 @@ class Bench:
         try:
             sample = self._attempt(jobs, blank)
         except Unreachable as error:
-            # It is unknown how the sample ended, so it counts as failed.
-            self._store(boot, replace(blank, error=f"{error} during the sample"))
+            # The fault is not the workload's, so the sample is taken again. It stays on record.
+            self._store(boot, replace(blank, error=str(error), retried=True))
             raise
         retrying = bool(sample.error and retries)
         self._store(boot, replace(sample, retried=retrying))
@@ -167,4 +180,9 @@ class Bench:
 
     def _run(self, job: Job) -> Ending:
         self.context.stop.check()
-        return run_job(self.context.host, job, self.context.stop)
+        self.context.fallback.keep_alive()
+        ending = run_job(self.context.host, job, self.context.stop)
+        # A shutdown kills the job before it drops the link. No sample may start in that gap.
+        if ending.problem and self.context.found.method and not is_up(self.context.host):
+            raise Unreachable("it began to shut down")
+        return ending

@@ -4,10 +4,11 @@ import secrets
 import time
 from dataclasses import asdict
 
-from mitbench.boot.method import BootMethod
-from mitbench.boot.reboot import reboot, wait_for_services, wait_until_idle
+from mitbench.boot.method import AUDIT, BootMethod
+from mitbench.boot.reboot import wait_for_services, wait_until_idle
 from mitbench.hosts.facts import read_facts
 from mitbench.kernel import cmdline
+from mitbench.kernel.effect import Observed, contradictions
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import run_hook
@@ -16,6 +17,7 @@ from mitbench.text import duration
 
 
 def record_boot_undo(context: Context, method: BootMethod) -> None:
+    context.record.change("copies of a config's flags", name="audit", undo=AUDIT)
     context.record.change(
         "set up one-shot boots",
         "sync",
@@ -34,12 +36,15 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
         start = time.monotonic()
         problem = _boot(context, found.method, slot)
         seconds = time.monotonic() - start
+    if found.method and not problem:
+        context.pace.doing("settling")
+        context.fallback.keep_alive(silent_for=target.idle_timeout)
+        wait_for_services(host, target.idle_timeout, context.stop)
+        problem = _contradiction(context, slot)
     idle = True
     if not problem:
-        if found.method:
-            context.pace.doing("settling")
-            wait_for_services(host, target.idle_timeout, context.stop)
         run_hook(context, "each_boot", context.environment(slot))
+        context.fallback.keep_alive(silent_for=target.idle_timeout)
         if found.method and not (idle := wait_until_idle(host, target.idle_timeout, context.stop)):
             context.pace.warn(
                 f"still busy after {duration(target.idle_timeout)}; measuring anyway. "
@@ -69,9 +74,17 @@ def _boot(context: Context, method: BootMethod, slot: Slot) -> str | None:
     context.pace.doing("rebooting")
     record.change("arm the next boot", method.arm_script(line))
     context.stop.check()
-    # Ctrl-C does not end this wait: the restore needs the host to be up as well.
-    script = record.noting_reboot(method.reboot_script)
-    reboot(context.host, script, context.found.target.reboot_timeout, context.abandon)
+    context.link.reboot(record.noting_reboot(method.reboot_script))
     record.change("disarm the boot entry", method.disarm_script())
+    context.fallback.after_boot()
     context.stop.check()
     return cmdline.delivery_problem(line, flags, cmdline.parse(read_facts(context.host).cmdline))
+
+
+def _contradiction(context: Context, slot: Slot) -> str | None:
+    flags = context.matrix.configs[slot.config].flags(context.found.facts.arch)
+    if flags is None:
+        return None
+    facts = (read_facts(context.host), context.found.facts)
+    seen, stock = (Observed(f.arch, f.vulnerabilities, f.cpu_flags, f.smt_active) for f in facts)
+    return "; ".join(contradictions(flags, seen, stock)[:3]) or None

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
+from mitbench.boot.reboot import is_up
 from mitbench.errors import TargetError
 from mitbench.hosts.host import Host, Prompts
 from mitbench.hosts.local import LocalHost
+from mitbench.hosts.waiting import reconnect
 from mitbench.matrix.model import Matrix, Qemu, Target
+from mitbench.stop import Stop
 
 if TYPE_CHECKING:
     from mitbench.lab.image import Recipe
 
+WAIT_SECONDS = 30
+
 
 @contextmanager
 def connect(
-    target: Target, matrix: Matrix, prompts: Prompts, say: Callable[[str], None]
+    target: Target, matrix: Matrix, prompts: Prompts, say: Callable[[str], None], wait: float = 0
 ) -> Iterator[Host]:
+    """`wait` is for a target that may be in the middle of a reboot."""
     if target.qemu:
         from mitbench.lab.guest import Guest, Machine
         from mitbench.lab.image import ensure_image
@@ -27,7 +34,10 @@ def connect(
             yield host
     else:
         with closing(_remote(target, prompts) if target.ssh else _local(matrix)) as plain:
-            plain.open()
+            if wait and target.ssh:
+                reconnect(plain, wait, Stop(), partial(is_up, plain))
+            else:
+                plain.open()
             yield plain
 
 

@@ -8,6 +8,7 @@ from mitbench.boot.method import BootMethod, Unsuitable
 from mitbench.hosts.facts import Facts, is_this_machine, read_facts
 from mitbench.hosts.host import Host
 from mitbench.kernel import cmdline
+from mitbench.kernel.lint import lint_for_target
 from mitbench.kernel.presets import PRESETS
 from mitbench.matrix.model import Matrix, Target
 from mitbench.runner.needs import check_needs
@@ -28,17 +29,24 @@ class Inspection:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     disks: list[str] = field(default_factory=list)
+    may_install: bool = False
     to_install: list[str] = field(default_factory=list)
 
 
 def inspect(
     name: str, host: Host, matrix: Matrix, resuming: str | None = None, may_install: bool = False
 ) -> Inspection:
-    found = Inspection(name, matrix.targets[name], host, read_facts(host), UndoRecord(host))
+    facts = read_facts(host)
+    other_users = {workload.user for workload in matrix.workloads.values()} - {None, facts.user}
+    if matrix.needs_reboot or may_install or other_users:
+        host.ask_for_root()
+    found = Inspection(name, matrix.targets[name], host, facts, UndoRecord(host))
+    found.may_install = may_install
     _check_free(found, matrix, resuming)
-    if matrix.needs_reboot:
-        _check_reboots(found, matrix)
-    _check_workloads(found, matrix, may_install)
+    if matrix.needs_reboot and _may_reboot(found) and not found.leftover:
+        _check_method(found)
+        _check_configs(found, matrix)
+    _check_workloads(found, matrix)
     return found
 
 
@@ -58,43 +66,57 @@ def _check_free(found: Inspection, matrix: Matrix, resuming: str | None) -> None
         found.problems.append(f"it is busy with {owner}. Wait for it to end.{advice}")
 
 
-def _check_reboots(found: Inspection, matrix: Matrix) -> None:
+def _may_reboot(found: Inspection) -> bool:
+    user = found.facts.user
     if is_this_machine(found.facts.boot_id):
         found.problems.append(
             "it is the machine that mitbench runs on, which is never rebooted. "
             "Run mitbench on another machine"
         )
-        return
-    if not found.host.has_root:
-        user = found.facts.user
+    elif not found.host.has_root:
         found.problems.append(
-            f"rebooting needs root, and `sudo -n` fails for {user}. Log in as root, or run there: "
+            f"rebooting needs root, and `sudo -n` fails for {user}. Log in as root, run mitbench "
+            "in a terminal to type a sudo password, or run there: "
             f"echo '{user} ALL=(ALL) NOPASSWD: ALL' | sudo tee /etc/sudoers.d/mitbench"
         )
-        return
-    stock = cmdline.parse(found.facts.cmdline)
+    return not found.problems
+
+
+def _check_method(found: Inspection) -> None:
     try:
+        stock = cmdline.parse(found.facts.cmdline)
         found.method = choose_method(found.target.boot, found.host, stock)
+        found.warnings += filter(None, [found.method.warning])
     except Unsuitable as error:
         found.problems.append(f"cannot boot it with other flags: {error}")
+
+
+def _check_configs(found: Inspection, matrix: Matrix) -> None:
+    facts, stock = found.facts, cmdline.parse(found.facts.cmdline)
     for name, config in matrix.configs.items():
-        if config.preset and found.facts.arch not in PRESETS[config.preset]:
-            found.problems.append(f"{name}: no preset exists for {found.facts.arch}; use `cmdline`")
+        if config.preset and facts.arch not in PRESETS[config.preset]:
+            found.problems.append(f"{name}: no preset exists for {facts.arch}; use `cmdline`")
             continue
-        size = len(str(cmdline.compose(stock, config.flags(found.facts.arch), "0" * 20)).encode())
+        text = config.cmdline or ""
+        for finding in lint_for_target(text, facts.arch, facts.vendor, facts.vulnerabilities):
+            (found.problems if finding.error else found.warnings).append(
+                f"{name}: {finding.message}"
+            )
         # The loader adds the kernel's path.
-        if size + len(f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} ") > cmdline.MAX_BYTES:
+        line = f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} "
+        line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20))
+        if len(line.encode(errors="replace")) > cmdline.MAX_BYTES:
             found.problems.append(
-                f"with the host's own flags, the command line of '{name}' is over the kernel's "
-                f"limit of {cmdline.MAX_BYTES} bytes; shorten it"
+                f"{name}: with the host's own flags, the line is too long: the kernel takes "
+                f"{cmdline.MAX_BYTES} bytes; shorten it"
             )
 
 
-def _check_workloads(found: Inspection, matrix: Matrix, may_install: bool) -> None:
+def _check_workloads(found: Inspection, matrix: Matrix) -> None:
     needs = check_needs(found.host, found.facts, matrix, room_is_taken=found.leftover is not None)
     found.problems += needs.problems
     found.disks = needs.disks
-    if may_install and found.host.has_root:
+    if found.may_install and found.host.has_root:
         found.to_install = needs.packages
     elif needs.packages:
         other_way = " (or use `mitbench run --install`)" if found.host.has_root else ""

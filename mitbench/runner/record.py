@@ -89,6 +89,7 @@ class UndoRecord:
         ).splitlines()
         self.folder = self.system_folder if self.root else user_folder
         self.steps = 0
+        self.claimed_by = ""
 
     def owner(self) -> Owner | None:
         """The run that has the target, if one does."""
@@ -108,6 +109,7 @@ class UndoRecord:
         return Owner(**fields)
 
     def claim(self, owner: Owner) -> None:
+        self.claimed_by = json.dumps(owner.process)
         script = (files(__package__) / "restore.sh").read_text()
         # The folder gets its name whole or not at all, and only if nobody has the name.
         self.host.check(
@@ -120,6 +122,7 @@ trap 'rm -rf "$draft"' EXIT
 mkdir "$draft/early" "$draft/late"
 printf %s {quote(json.dumps(asdict(owner)))} >"$draft/owner"
 printf %s {quote(script)} >"$draft/restore"
+sync "$draft"/* 2>/dev/null || sync
 mv -T "$draft" "$state"
 """,
             root=self.root,
@@ -138,13 +141,17 @@ mv -T "$draft" "$state"
         """Record how to undo a change, then make it. The scripts may use $state."""
         self.steps += 1
         step_name = f"{self.steps:09d}-{name}"
-        lines = [f"state={quote(self.folder)}", 'exec 9<"$state"', "flock 9 2>/dev/null || true"]
-        lines += ['[ -e "$state/owner" ]', f"({backup}\n:)"]
+        lines = [f"state={quote(self.folder)}"]
+        lines += ['if [ -d "$state" ]; then exec 9<"$state"; flock 9 2>/dev/null || true; fi']
+        gone = "the target has restored itself, or `mitbench restore` has; go on with --resume"
+        ours = f'grep -qsF {quote(self.claimed_by)} "$state/owner" && [ ! -e "$state/restoring" ]'
+        lines += [f"{ours} || {{ echo {quote(gone)} >&2; exit 1; }}", f"({backup}\n:)"]
         for phase, step in (("early", undo), ("late", late_undo)):
             if step:
                 text = quote(f"# Undoes: {printable(what)}\n{step}\n")
                 file = f'"$state/{phase}/{step_name}"'
                 lines += [f'printf %s {text} >"$state/draft"', f'mv "$state/draft" {file}']
+                lines.append(f'sync {file} "$state/{phase}" 2>/dev/null || sync')
         self.host.check(what, "\n".join([*lines, script]), root=self.root, timeout=600)
         return step_name
 

@@ -1,16 +1,14 @@
 """Brings a target back to its stock boot by replaying its undo record, and confirms that."""
 
-from collections.abc import Callable
-
 from mitbench.boot.method import REBOOT
-from mitbench.boot.reboot import reboot
+from mitbench.boot.reboot import is_up, wait_for_services
 from mitbench.errors import MitbenchError, TargetError, Unreachable
 from mitbench.hosts.facts import Facts, is_this_machine, read_boot_id, read_facts
-from mitbench.hosts.waiting import reconnect
 from mitbench.kernel import cmdline
-from mitbench.matrix.model import Target
+from mitbench.runner.link import Link
 from mitbench.runner.record import NEEDS_REBOOT, UndoRecord
-from mitbench.stop import Interrupted, Stop
+from mitbench.stop import Interrupted
+from mitbench.text import last_line
 
 _MAX_REBOOTS = 2
 _MAX_LOST_LINKS = 5
@@ -25,15 +23,15 @@ class NotRestored(MitbenchError):
         )
 
 
-def restore(record: UndoRecord, target: Target, say: Callable[[str], None], abandon: Stop) -> Facts:
+def restore(record: UndoRecord, link: Link) -> Facts:
     """Every step can be repeated, so after a lost link it starts over."""
     try:
         for _ in range(_MAX_LOST_LINKS):
             try:
-                return _replay(record, target, say, abandon)
+                return _replay(record, link)
             except Unreachable:
-                say("waiting for it to answer, to restore it")
-                reconnect(record.host, target.reboot_timeout, abandon)
+                link.say("waiting for it to answer, to restore it")
+                link.recover()
         raise Unreachable("the connection keeps dropping")
     except TargetError as error:
         raise NotRestored(error, record) from None
@@ -41,16 +39,21 @@ def restore(record: UndoRecord, target: Target, say: Callable[[str], None], aban
         raise NotRestored("the restore was abandoned", record) from None
 
 
-def _replay(record: UndoRecord, target: Target, say: Callable[[str], None], abandon: Stop) -> Facts:
+def _replay(record: UndoRecord, link: Link) -> Facts:
     host, reboots = record.host, 0
-    read_boot_id(host)
-    while (result := record.replay(target.hook_timeout + 3600, abandon)).status == NEEDS_REBOOT:
+    if not is_this_machine(read_boot_id(host)) and not is_up(host):
+        raise Unreachable("it is shutting down")
+    seconds = link.target.hook_timeout + 3600
+    while (result := record.replay(seconds, link.abandon)).status == NEEDS_REBOOT:
         if reboots == _MAX_REBOOTS:
-            raise TargetError("it keeps booting with a config's flags; check its boot entries")
+            why = last_line(result.stderr) or "check its boot entries"
+            raise TargetError(f"it keeps booting with a config's flags: {why}")
         if is_this_machine(read_boot_id(host)):
             raise TargetError("it needs a reboot, and mitbench never reboots its own machine")
-        say("rebooting to the stock command line")
-        reboot(host, record.noting_reboot(REBOOT), target.reboot_timeout, abandon)
+        link.say("rebooting to the stock command line")
+        link.reboot(record.noting_reboot(REBOOT))
+        # `after` may need the host's services.
+        wait_for_services(host, link.target.idle_timeout, link.abandon)
         reboots += 1
     if result.status != 0:
         raise TargetError(f"{result.complaint}. Mend that, or delete that step to skip it")

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Undoes everything that a mitbench run has changed on this machine. Safe to run again.
 #
-#   sh restore                reboots if the running kernel has a config's flags; run it again then
+#   sh restore                reboots if the running kernel has a config's flags, and finishes then
 #   sh restore --no-reboot    exits with 10 instead
 #
 # The scripts in early/ run first, those in late/ on the stock boot; each folder newest first.
@@ -26,12 +26,17 @@ undo() {
 
 # Wait for a change that is still under way.
 exec 9<"$state" && flock 9 2>/dev/null
+[ -d "$state" ] || exit 0
 
+# A step that fails on a full disk may work once the others have made room.
+undo early 2>/dev/null
+failed=
 undo early
 
 if [ -e "$state/rebooted" ] && { grep -q 'mitbench\.boot=' /proc/cmdline ||
     [ "$(cat "$state/rebooted")" = "$(cat /proc/sys/kernel/random/boot_id)" ]; }; then
     [ "${1-}" != --no-reboot ] || exit 10
+    [ -e "$state/restoring" ] || : >"$state/restoring"
     echo "Rebooting to the stock kernel flags."
     if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi
     exit 10

@@ -13,7 +13,7 @@ from mitbench.errors import TargetError
 from mitbench.hosts.host import Prompts
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import Plan
-from mitbench.runner.connect import connect
+from mitbench.runner.connect import WAIT_SECONDS, connect
 from mitbench.runner.context import Context
 from mitbench.runner.events import Emit, Notice
 from mitbench.runner.pace import Pace
@@ -21,7 +21,7 @@ from mitbench.runner.packages import install
 from mitbench.runner.preflight import Inspection, inspect
 from mitbench.runner.restore import NotRestored, restore
 from mitbench.runner.target_run import Outcome, run_target
-from mitbench.stop import Stop
+from mitbench.stop import Interrupted, Stop
 from mitbench.store.folder import RunInfo, now
 from mitbench.store.writer import CannotSave, RunWriter
 
@@ -61,7 +61,10 @@ def inspect_targets(
         for name in names:
             say = partial(_say, emit, name)
             try:
-                host = stack.enter_context(connect(matrix.targets[name], matrix, prompts, say))
+                wait = WAIT_SECONDS if resuming else 0
+                host = stack.enter_context(
+                    connect(matrix.targets[name], matrix, prompts, say, wait)
+                )
                 results[name] = inspect(name, host, matrix, resuming, may_install)
             except TargetError as error:
                 results[name] = error
@@ -91,21 +94,23 @@ def _run_one(context: Context) -> Outcome:
     found = context.found
     try:
         # The connection has been idle while other targets ran, or while the user was asked.
-        found.host.open()
+        context.link.recover()
         if found.leftover:
             context.pace.say(f"restoring what {found.leftover} left")
-            restore(found.record, found.target, context.pace.doing, context.abandon)
-        if found.to_install:
+            restore(found.record, context.link)
+            found = inspect(found.name, found.host, context.matrix, may_install=found.may_install)
+        if found.to_install and not found.problems:
             context.pace.doing(f"installing {' '.join(found.to_install)}")
             install(found.host, found.to_install, context.abandon)
             context.pace.say(
                 f"installed {' '.join(found.to_install)}. That is the one change that stays; "
                 "no new service runs"
             )
-        if found.leftover or found.to_install:
             found = inspect(found.name, found.host, context.matrix)
-            if found.problems:
-                raise TargetError(found.problems[0])
+        if found.problems:
+            raise TargetError(found.problems[0])
+    except Interrupted:
+        return Outcome()
     except NotRestored as error:
         return Outcome(not_restored=error)
     except TargetError as error:

@@ -2,18 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from mitbench.errors import MitbenchError, TargetError
+from mitbench.errors import MitbenchError, TargetError, Unreachable
+from mitbench.kernel.effect import alike
 from mitbench.matrix.plan import Slot
 from mitbench.runner.bench import Bench
-from mitbench.runner.booting import begin_slot, record_boot_undo
+from mitbench.runner.booting import record_boot_undo
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.job import sweep_script
 from mitbench.runner.record import Owner
 from mitbench.runner.restore import NotRestored, differences, restore
 from mitbench.runner.sites import assign_sites
+from mitbench.runner.turn import Turn
 from mitbench.stop import Interrupted
+from mitbench.store.writer import Boot
 from mitbench.workloads import Site
 
 
@@ -38,8 +42,7 @@ def run_target(context: Context) -> Outcome:
         run.save_info()
         if any(_lacks_samples(benches, slot) for slot in context.plan.slots):
             try:
-                context.record.claim(owner)
-                _set_up(context, benches)
+                _set_up_through_faults(context, benches, owner)
                 _walk(context, benches)
             finally:
                 _restore(context, owner, outcome)
@@ -60,7 +63,25 @@ def _lacks_samples(benches: list[Bench], slot: Slot) -> bool:
     return any(bench.lacks_samples(slot) for bench in benches)
 
 
+def _set_up_through_faults(context: Context, benches: list[Bench], owner: Owner) -> None:
+    """Half a set-up cannot be trusted, so after a lost link it is undone and begun again."""
+    for tries_left in (2, 1, 0):
+        try:
+            context.record.claim(owner)
+            _set_up(context, benches)
+            return
+        except Unreachable as error:
+            if not tries_left:
+                raise
+            context.pace.warn(f"{error}; starting over")
+            context.link.recover()
+            if context.record.owner() == owner:
+                restore(context.record, context.link)
+
+
 def _set_up(context: Context, benches: list[Bench]) -> None:
+    if context.found.method:
+        context.fallback.install()
     record_after_hook(context)
     run_hook(context, "before", {})
     # The first of the workloads that share a folder sets it up for all of them.
@@ -81,18 +102,29 @@ def _set_up(context: Context, benches: list[Bench]) -> None:
 
 
 def _walk(context: Context, benches: list[Bench]) -> None:
+    good: dict[str, Boot] = {}
+    failed = set()
     for index, slot in enumerate(context.plan.slots):
-        if _lacks_samples(benches, slot):
+        # A config that has never booted well would only cost more reboots.
+        if slot.config not in failed and _lacks_samples(benches, slot):
             context.stop.check()
             context.pace.begin(index, slot)
-            boot = begin_slot(context, slot)
-            number = context.run.add_boot(boot)
-            if boot.problem:
-                context.pace.warn(f"nothing measured: {boot.problem}")
+            boot = Turn(context, benches, slot).take()
+            if not boot.problem:
+                good[slot.config] = boot
+            elif slot.config in good:
+                context.pace.warn(f"nothing measured in this boot: {boot.problem}")
             else:
-                for bench in benches:
-                    bench.measure(slot, number, boot.facts["online"])
+                failed.add(slot.config)
+                context.pace.warn(f"the config has failed, and is left out: {boot.problem}")
             context.pace.end()
+        if index + 1 == len(context.matrix.configs):
+            for text in alike({name: _state(boot.facts) for name, boot in good.items()}):
+                context.pace.warn(text)
+
+
+def _state(facts: dict[str, Any]) -> tuple[str, object]:
+    return facts["cmdline"], (facts["vulnerabilities"], facts["cpus"], "pti" in facts["cpu_flags"])
 
 
 def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
@@ -106,7 +138,7 @@ def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
     pace.end()
     pace.doing("restoring")
     try:
-        after = restore(context.record, found.target, pace.doing, context.abandon)
+        after = restore(context.record, context.link)
     except NotRestored as error:
         outcome.not_restored = error
         return

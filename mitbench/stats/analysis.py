@@ -66,6 +66,7 @@ def _warnings(table: Table, rows: Rows, series: list[Series]) -> Iterator[str]:
             "measured under software emulation. The flags really act, but the figures are the "
             "emulator's, not any CPU's."
         )
+    yield from conditions.same_states(table, rows)
     reported = {one.workload for one in series}
     for workload, own in table["workload"].split(rows[np.isnan(table.values[rows])]).items():
         if workload not in reported:

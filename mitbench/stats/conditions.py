@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mitbench.kernel.effect import alike
 from mitbench.samples import COLUMNS, FACTOR, VULNERABILITY
 from mitbench.stats.results import Protection
 from mitbench.stats.table import Rows, Table
@@ -45,6 +46,17 @@ def _is_a_condition(table: Table, name: str, configs: dict[str, Rows]) -> bool:
 def _warning(name: str, where: str, values: list[str]) -> str:
     shown = "; ".join(values[:4]) + ("; ..." if values[4:] else "")
     return f"The {name} differs {where} ({shown}). Keep one with --where {name}=VALUE."
+
+
+def same_states(table: Table, rows: Rows) -> Iterator[str]:
+    names = [n for n in table.columns if n.startswith(VULNERABILITY) or n in _SET_BY_THE_CONFIG]
+    if "cmdline" in table.columns and names:
+        yield from alike(
+            {
+                config: (table["cmdline"].at(own[:1])[0], [table.distinct(n, own) for n in names])
+                for config, own in table["config"].split(rows).items()
+            }
+        )
 
 
 def protections(table: Table, target: str, rows: Rows) -> Iterator[Protection]:

@@ -4,8 +4,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from mitbench.boot.method import REBOOT
-from mitbench.boot.reboot import reboot
+from mitbench.boot.reboot import start_reboot
 from mitbench.hosts.ssh import SshHost
+from mitbench.hosts.waiting import reconnect
 from mitbench.lab.guest import Guest, Machine
 from mitbench.lab.image import Recipe, ensure_image
 from mitbench.stop import Stop
@@ -24,9 +25,13 @@ GRUB
 """,
 )
 
+WITH_TOOLS = Recipe.with_packages(
+    ["btrfs-progs", "cpio", "dosfstools", "fdisk", "kexec-tools", "sudo", "systemd-boot"]
+)
+
 _FINGERPRINT = """
 cat /proc/cmdline
-find /boot /etc/default /etc/systemd/system -type f -exec cksum {} + -o -print | sort
+find /boot /etc/default /etc/systemd/system /efi -type f -exec cksum {} + -o -print 2>&1 | sort
 ls -A /var/lib /var/tmp | grep -v systemd-private
 """
 
@@ -50,7 +55,7 @@ class Server:
 
     def reboot(self):
         self.host.open()
-        reboot(self.host, REBOOT, 600, Stop())
+        reconnect(self.host, 600, Stop(), start_reboot(self.host, REBOOT))
 
     def fingerprint(self):
         """All that a run could change, and must put back."""
@@ -59,6 +64,7 @@ class Server:
 
 @contextmanager
 def server(recipe=None, *qemu_arguments):
+    """The bundled guest, or one built to `recipe`."""
     image = ensure_image(recipe or Recipe(), print)
     with (
         Guest(image, Machine(extra_arguments=qemu_arguments)) as guest,

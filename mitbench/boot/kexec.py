@@ -1,0 +1,76 @@
+"""kexec: the running kernel starts the next one. No boot file changes, and any reset is stock."""
+
+from shlex import join, quote
+
+from mitbench.boot.grub_syntax import Entry
+from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.stock_entry import find_grub, grub_entry, locate, read_bls
+from mitbench.boot.systemd_boot import find_systemd_boot
+from mitbench.hosts.host import Host
+from mitbench.kernel.cmdline import Cmdline
+
+_OBSTACLES = """
+[ -e /sys/kernel/kexec_loaded ] || echo 'its kernel is built without kexec'
+[ -d /run/systemd/system ] || echo 'kexec needs systemd to shut the host down first'
+command -v kexec >/dev/null || echo 'it lacks kexec; install the package kexec-tools there'
+grep -qsx 1 /proc/sys/kernel/kexec_load_disabled && echo 'kernel.kexec_load_disabled is set'
+grep -qsx 1 /sys/kernel/kexec_loaded && echo 'a kernel is loaded already; unload it with kexec -u'
+grep -qs '^LOAD_KEXEC=true' /etc/default/kexec &&
+    echo 'with LOAD_KEXEC=true in /etc/default/kexec, every reboot would keep the flags'
+"""
+# Where no boot entry says so: the usual names, early microcode first.
+_USUAL_FILES = """
+version=$(uname -r)
+ls /boot/vmlinuz-$version || exit
+for file in intel-uc.img intel-ucode.img amd-uc.img amd-ucode.img early_ucode.cpio microcode.cpio \\
+    initrd.img-$version initramfs-$version.img initrd-$version; do
+    [ ! -f /boot/$file ] || echo /boot/$file
+done
+"""
+
+
+class Kexec(BootMethod):
+    name = "kexec"
+    reboot_script = "systemctl kexec"
+
+    def __init__(self, kernel: str, *initrds: str) -> None:
+        self.kernel, self.initrds = kernel, initrds
+
+    @classmethod
+    def detect(cls, host: Host, stock: Cmdline) -> "Kexec":
+        if obstacles := host.run(_OBSTACLES, root=True).stdout.splitlines():
+            raise Unsuitable(obstacles[0])
+        method = cls(*_files(host, stock))
+        lockdown = host.run("cat /sys/kernel/security/lockdown", root=True).stdout
+        if lockdown and "[none]" not in lockdown:
+            method.warning = "the kernel is locked down, so kexec loads only a signed kernel"
+        return method
+
+    def backup_script(self) -> str:
+        return ""
+
+    def arm_script(self, cmdline: Cmdline) -> str:
+        # kexec takes one initrd, and the kernel reads archives one after another.
+        joined = f'cat {join(self.initrds)} >"$state/initrd"' if self.initrds else ""
+        initrd = '--initrd="$state/initrd"' if self.initrds else ""
+        load = f"kexec -a -l {quote(self.kernel)} {initrd} --command-line={quote(str(cmdline))}"
+        return f'{joined}\n{load}\nrm -f "$state/initrd"'
+
+    def disarm_script(self) -> str:
+        return "! grep -qx 1 /sys/kernel/kexec_loaded || kexec -s -u || kexec -u"
+
+    def undo_script(self) -> str:
+        return self.disarm_script()
+
+
+def _files(host: Host, stock: Cmdline) -> list[str]:
+    booted = find_systemd_boot(host)
+    entry = read_bls(booted.text) if booted else Entry("", ())
+    if booted and entry.kernel:
+        return locate(host, entry, (booted.root,))
+    if grub := find_grub(host, stock):
+        return locate(host, grub_entry(host, grub, stock))
+    usual = host.run(_USUAL_FILES, root=True).stdout.splitlines()
+    if not usual:
+        raise Unsuitable("the running kernel's file is not in /boot, so kexec has nothing to load")
+    return usual

@@ -1,0 +1,95 @@
+"""systemd-boot's one-shot: a copy of the booted entry, chosen through an EFI variable."""
+
+import re
+from dataclasses import dataclass
+from shlex import quote
+
+from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.stock_entry import locate, read_bls
+from mitbench.hosts.host import Host
+from mitbench.kernel.cmdline import Cmdline
+
+_ENTRY = "mitbench-once.conf"
+# Four bytes of attributes, then UTF-16.
+_VARIABLE = """variable() {
+    tail -c +5 /sys/firmware/efi/efivars/$1-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f 2>/dev/null |
+        tr -d '\\0'
+}"""
+_PROBE = f"""{_VARIABLE}
+case $(variable LoaderInfo) in systemd-boot*) ;; *) exit 0 ;; esac
+id=$(variable LoaderEntrySelected)
+for root in "$(bootctl -x)" "$(bootctl -p)"; do
+    # A counter of boot attempts may follow the name.
+    for file in "$root/loader/entries/${{id%.conf}}".conf "$root/loader/entries/${{id%.conf}}"+*; do
+        [ ! -f "$file" ] || {{ printf '%s\\0' "$id" "$root" "$(cat "$file")"; exit 0; }}
+    done
+done
+printf '%s\\0' "$id" '' ''
+"""
+
+
+@dataclass(frozen=True)
+class Booted:
+    id: str
+    root: str
+    text: str
+
+
+def find_systemd_boot(host: Host) -> Booted | None:
+    fields = host.run(_PROBE, root=True).stdout.split("\0")[:-1]
+    return Booted(*fields) if fields else None
+
+
+class SystemdBoot(BootMethod):
+    name = "systemd-boot"
+
+    def __init__(self, booted: Booted) -> None:
+        self.booted = booted
+        self.file = quote(f"{booted.root}/loader/entries/{_ENTRY}")
+
+    @classmethod
+    def detect(cls, host: Host, stock: Cmdline) -> "SystemdBoot | None":
+        booted = find_systemd_boot(host)
+        if booted is None:
+            return None
+        entry = read_bls(booted.text)
+        if not entry.kernel:
+            raise Unsuitable(
+                f"it booted {booted.id}, which is no entry file with a `linux` line. A unified "
+                "kernel image may ignore flags from outside"
+            )
+        locate(host, entry, (booted.root,))
+        return cls(booted)
+
+    def backup_script(self) -> str:
+        return f"""{_VARIABLE}
+variable LoaderEntryDefault >"$state/default"
+variable LoaderEntryOneShot >"$state/one-shot"
+"""
+
+    def arm_script(self, cmdline: Cmdline) -> str:
+        kept = re.findall(r"^\s*(?:linux|initrd|devicetree\S*)\s.*", self.booted.text, re.M)
+        entry = "\n".join(["title mitbench (one boot)", *kept, f"options {cmdline}", ""])
+        # A default that is a pattern, or simply the newest entry, could otherwise become ours.
+        return f"""
+bootctl set-default {quote(self.booted.id)}
+printf %s {quote(entry)} >{self.file}
+sync
+bootctl set-oneshot {_ENTRY}
+"""
+
+    def disarm_script(self) -> str:
+        return f"""{_VARIABLE}
+[ -z "$(variable LoaderEntryOneShot)" ] || bootctl set-oneshot ''
+rm -f {self.file}
+sync
+"""
+
+    def undo_script(self) -> str:
+        return f"""{self.disarm_script()}
+default=$(cat "$state/default")
+[ "$(variable LoaderEntryDefault)" = "$default" ] || bootctl set-default "$default"
+"""
+
+    def late_undo_script(self) -> str:
+        return '[ ! -s "$state/one-shot" ] || bootctl set-oneshot "$(cat "$state/one-shot")"'

@@ -1,0 +1,78 @@
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from mitbench.cli import targets
+from mitbench.cli.output import deliver
+from mitbench.errors import InputError
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("host", required=False)
+@click.option("--from", "dump", type=_FILE, help="Read saved output of lscpu or grep instead.")
+@click.option("--identity", type=_FILE, help="The private key for HOST.")
+@click.option("--known-hosts", type=_FILE, help="The file with HOST's key.")
+@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+def status(
+    host: str | None,
+    dump: Path | None,
+    identity: Path | None,
+    known_hosts: Path | None,
+    format_: str,
+) -> None:
+    """Show a machine's mitigations in plain words.
+
+    HOST is user@host, user@host:port or an alias from ~/.ssh/config; without it, this machine.
+    Needs no root, and changes nothing.
+
+    \b
+    Example:
+      mitbench status admin@db1.example
+    """
+    from mitbench.report import status as report
+
+    if host and dump:
+        raise InputError("give either HOST or --from")
+    # No host name has a slash in it.
+    dump = Path(host) if host and "/" in host and "://" not in host else dump
+    about, files = _saved(dump) if dump else _live(host, identity, known_hosts)
+    deliver((report.render_json if format_ == "json" else report.render_text)(about, files), None)
+
+
+def _saved(dump: Path) -> tuple[dict[str, str], dict[str, str]]:
+    from mitbench.files import read_text
+    from mitbench.kernel.status import read_dump
+
+    files = read_dump(read_text(dump, 1 << 20))
+    if not files:
+        raise InputError(
+            f"{dump} holds no mitigation status. Save the output of `lscpu`, or of "
+            "`grep . /sys/devices/system/cpu/vulnerabilities/*`"
+        )
+    return {}, files
+
+
+def _live(
+    destination: str | None, identity: Path | None, known_hosts: Path | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    from mitbench.hosts.facts import read_facts
+    from mitbench.hosts.host import Host
+    from mitbench.hosts.local import LocalHost
+    from mitbench.kernel.cmdline import parse
+
+    host: Host = LocalHost(Path("/"))
+    if destination:
+        from mitbench.hosts.ssh import SshHost
+        from mitbench.hosts.ssh_config import resolve
+
+        host = SshHost(resolve(destination, identity, known_hosts), targets.prompts())
+    with closing(host):
+        host.open()
+        facts = read_facts(host)
+    flags = " ".join(map(str, parse(facts.cmdline).mitigation_flags))
+    about = {"host": facts.hostname, "cpu": facts.cpu, "microcode": facts.microcode}
+    about |= {"kernel": facts.kernel, "smt": facts.smt, "flags": flags or "none"}
+    return about, facts.vulnerabilities

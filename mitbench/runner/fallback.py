@@ -1,0 +1,67 @@
+"""The timer on the target that restores it if the controller or the network goes away.
+
+systemd starts it in every boot, so it covers a boot that the controller never reaches.
+"""
+
+import time
+from importlib.resources import files
+from shlex import quote
+
+from mitbench.runner.record import UndoRecord
+
+_UNIT = "/etc/systemd/system/mitbench-fallback.service"
+_LINK = "/etc/systemd/system/sysinit.target.wants/mitbench-fallback.service"
+_WITH_SYSTEMD = "[ -d /run/systemd/system ]"
+_UNDO = f"""
+[ ! -s /run/mitbench-timer ] || kill "$(cat /run/mitbench-timer)" 2>/dev/null || true
+rm -f /run/mitbench-timer /run/mitbench-contact {_UNIT} {_LINK}
+[ ! -e "$state/made-wants" ] || rmdir {_LINK.rpartition("/")[0]} || true
+! {_WITH_SYSTEMD} || systemctl daemon-reload || true
+"""
+
+
+class Fallback:
+    def __init__(self, record: UndoRecord, patience: int) -> None:
+        self.record, self.patience = record, patience
+        self.last_contact: float | None = None
+
+    def install(self) -> None:
+        timer = (files(__package__) / "timer.sh").read_text()
+        unit = (
+            "[Unit]\nDescription=Restore this machine if mitbench falls silent\n"
+            f"DefaultDependencies=no\nIgnoreOnIsolate=yes\nRequiresMountsFor={self.record.folder}\n"
+            f'[Service]\nExecStart=/bin/sh "{self.record.folder}/timer"\nKillMode=process\n'
+        )
+        wants = _LINK.rpartition("/")[0]
+        script = f"""
+printf %s {quote(timer)} >"$state/timer"
+echo {self.patience} >"$state/patience"
+if {_WITH_SYSTEMD}; then
+    [ -d {wants} ] || {{ : >"$state/made-wants"; mkdir {wants}; }}
+    printf %s {quote(unit)} >{_UNIT}
+    ln -sf {_UNIT} {_LINK}
+    systemctl start mitbench-fallback.service
+fi
+"""
+        self.record.change("start the fallback timer", script, name="timer", late_undo=_UNDO)
+        self.after_boot()
+
+    def after_boot(self) -> None:
+        self._touch(
+            f"if ! {_WITH_SYSTEMD} && [ ! -e /run/mitbench-timer ]; then\n"
+            'setsid sh "$state/timer" >/dev/null 2>&1 9>&- &\nfi'
+        )
+
+    def keep_alive(self, silent_for: float = 0) -> None:
+        """Call between jobs. `silent_for` announces a wait that is no job."""
+        if self.last_contact is None:
+            return
+        if time.monotonic() - self.last_contact + silent_for > self.patience / 4:
+            self._touch(ahead=round(silent_for))
+
+    def _touch(self, also: str = "", ahead: int = 0) -> None:
+        script = (
+            f"read now rest </proc/uptime\necho $((${{now%.*}} + {ahead})) >/run/mitbench-contact"
+        )
+        self.record.change("reset the fallback timer", f"{script}\n{also}")
+        self.last_contact = time.monotonic()

@@ -1,0 +1,58 @@
+"""Getting a target back, after a reboot or a lost connection; by its power switch if need be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mitbench.boot.reboot import is_up, start_reboot
+from mitbench.errors import TargetError, Unreachable
+from mitbench.hosts.host import Host
+from mitbench.hosts.local import LocalHost
+from mitbench.hosts.waiting import reconnect
+from mitbench.matrix.model import Target
+from mitbench.runner.job import Job, run_job
+from mitbench.stop import Stop
+from mitbench.text import duration
+
+_LAST_CALL_SECONDS = 10
+
+
+class Silent(TargetError):
+    """The target has not answered in all the time that it was given."""
+
+
+@dataclass
+class Link:
+    host: Host
+    target: Target
+    folder: Path
+    """Where `power_cycle` runs, on the controller."""
+    say: Callable[[str], None]
+    abandon: Stop
+    given_up: bool = False
+
+    def reboot(self, script: str) -> None:
+        self._wait(start_reboot(self.host, script))
+
+    def recover(self) -> None:
+        self._wait(partial(is_up, self.host))
+
+    def _wait(self, ready: Callable[[], bool]) -> None:
+        # Ctrl-C does not end this: the restore needs the host to be up as well.
+        seconds = _LAST_CALL_SECONDS if self.given_up else self.target.reboot_timeout
+        may_cycle = self.target.power_cycle and not self.given_up
+        while True:
+            try:
+                reconnect(self.host, seconds, self.abandon, ready)
+                self.given_up = False
+                return
+            except Unreachable as error:
+                if not may_cycle:
+                    self.given_up = True
+                    raise Silent(f"it does not answer; {error}") from None
+            may_cycle = False
+            self.say(f"silent for {duration(seconds)}; running `power_cycle`")
+            job = Job(self.target.power_cycle or "", self.target.hook_timeout, keep_children=True)
+            if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
+                self.say(f"`power_cycle` failed: {problem}")
