@@ -29,6 +29,10 @@ class Unreachable(TargetError):
     """The target does not answer. Whatever it was asked to do may or may not have happened."""
 
 
+class LoginRefused(Unreachable):
+    """The host answered and said no. A booting one does that for a while."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest spelling, or else all the choices."""
     by_lower_case = {choice.lower(): choice for choice in choices}

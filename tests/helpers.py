@@ -24,7 +24,7 @@ class Cli:
 
     def __call__(self, *arguments, code=0):
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         return result
 
     def start(self, *arguments):

@@ -51,6 +51,14 @@ def test_the_boot_is_the_replicate(cli):
     assert "worse ¹" in cli("report", pooled).stdout
 
 
+def test_a_config_with_one_boot_does_not_pool_the_others(cli):
+    rows = (boots("off", 100) + boots("on", 99.5)) * 10
+    alone = cli.report(write(cli, "config,boot,value", rows))
+    beside = cli.report(write(cli, "config,boot,value", [*rows, ("new", 1, 90), ("new", 1, 91)]))
+    on, new = beside["series"][0]["comparisons"]
+    assert (on, new["replicate"]) == (alone["series"][0]["comparisons"][0], "sample")
+
+
 def test_the_margin_decides_what_is_equivalent(cli):
     file = write(cli, "config,boot,value", boots("off", 1000) + boots("on", 990))
     assert cli.report(file)["summary"][0]["verdict"] == "equivalent"
@@ -121,10 +129,10 @@ def test_plain_noise_seldom_gets_a_warning(cli):
 def test_warns_when_a_fact_differs_and_filters_by_it(cli, fact):
     rows = [(*row, "old" if row[1] < 4 else "new") for c in "ab" for row in boots(c, 100)]
     file = write(cli, f"config,boot,value,{fact}", rows)
-    assert f"The {fact} differs between boots (old; new)" in warnings(cli.report(file))
+    assert f"{fact} changed between boots (old; new)" in warnings(cli.report(file))
     for condition in (f"{fact}=old", f"{fact}!=n*"):
         report = cli.report(file, "--where", condition)
-        assert "differs" not in warnings(report)
+        assert "changed" not in warnings(report)
         assert report["series"][0]["groups"][0]["n"] == 3
     assert "Did you mean 'old'?" in cli("report", file, "--where", f"{fact}=olt", code=2).stderr
 

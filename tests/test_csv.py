@@ -31,6 +31,9 @@ VARIANTS = {
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
     "repeated header": CLEAN.replace("off,1240", "config,value\noff,1240"),
     "wide": "off,NA\n1234.5,987.25\n1240,990.5\n",
+    "wide with an index": "Lauf,off,NA,checked\n1,1234.5,987.25,yes\n2,1240,990.5,yes\n",
+    "wide with a label": "Run #,off,NA\n7,1234.5,987.25\n9,1240,990.5\n",
+    "wide with workloads": "Test,off,NA\nredis,1234.5,987.25\nnginx,1240,990.5\n",
     "wide with a title": "March\nrun;off;NA\n1;1234,5;987,25\n2;1240;990,5\n",
 }
 

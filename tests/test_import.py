@@ -57,6 +57,17 @@ def test_old_and_new_pgbench_give_the_same_metric(cli):
     assert f"tps = {float(rates[1]):f} (without" in new.read_text()
 
 
+def test_runs_with_other_parameters_are_not_pooled(cli):
+    writes, reads = MADE / "pgbench/v18.6-plain.stdout", MADE / "pgbench/reconnect.stdout"
+    assert {row["workload"] for row in imported(cli, f"a={writes}", f"a={reads}")} == {
+        "pgbench (TPC-B (sort of), scale 1, simple, 2 clients)",
+        "pgbench (select only, scale 1, simple, 2 clients)",
+    }
+    cli("import", f"a={writes}", f"b={reads}", "-o", "both.csv")
+    assert "Besides the config, parameters" in cli("report", "both.csv").stdout
+    assert "named twice" in cli("import", reads, reads, code=2).stderr
+
+
 def test_fio_jobs_are_added_up(cli):
     file = MADE / "fio/randrw-2jobs-json.stdout"
     (row,) = [row for row in imported(cli, file) if row["metric"] == "write iops"]

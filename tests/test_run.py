@@ -65,6 +65,18 @@ def test_an_existing_run_is_never_overwritten(cli):
     assert cli.export("out") == before
 
 
+def test_merging_neither_doubles_a_run_nor_hides_another_workload(cli):
+    cli("run", cli.matrix(), "--out", "one")
+    cli("export", "one", "-o", "one.csv")
+    assert "the same samples" in cli("report", "one", "one.csv", code=2).stderr
+    cli("run", cli.matrix(workloads={"w": command(":")}), "--out", "two")
+    assert "parameters changed" in cli("report", "one", "two").stdout
+
+
+def test_restore_needs_only_the_targets(cli):
+    assert "nothing" in cli("restore", cli.matrix(workloads={"w": {"kind": "gone"}})).stdout
+
+
 def test_a_newer_format_is_refused(cli):
     cli("run", cli.matrix(), "--out", "out")
     cli.write("out/run.json", '{"format": 2}')

@@ -9,6 +9,15 @@ from mitbench.kernel.cmdline import Cmdline
 
 REBOOT = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi"
 
+# Prints a line for each reason why even the stock boot might not give the host back as it is.
+REBOOT_HAZARDS = """
+grep -Es '^[^# ]+[[:space:]]+[^[:space:]]+([[:space:]]+(none|-)([[:space:]]|$)|$)' /etc/crypttab |
+    grep -Eqv 'tpm2|keyscript|noauto|nofail' &&
+    echo 'a disk in /etc/crypttab has no key file, so each reboot may wait for a passphrase'
+newest=$(ls /boot/vmlinuz-[1-9].* 2>/dev/null | sort -V | tail -n 1)
+[ -z "$newest" ] || [ "${newest#*/vmlinuz-}" = "$(uname -r)" ] ||
+    echo "it runs $(uname -r), but $newest is installed; the last reboot may start that one"
+"""
 # A kernel update during a run can copy /proc/cmdline into a permanent entry.
 AUDIT = """
 found=$(grep -rls 'mitbench\\.boot=' /boot/loader /boot/efi/loader /efi/loader \\

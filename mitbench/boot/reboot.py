@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
@@ -41,6 +41,9 @@ def start_reboot(host: Host, script: str) -> Callable[[], bool]:
     def has_rebooted() -> bool:
         nonlocal accepted
         if read_boot_id(host) != old:
+            # sudo may depend on a directory service that starts after sshd.
+            if (trial := host.run(":", root=True)).status != 0:
+                raise LoginRefused(f"root is refused: {trial.complaint}")
             return True
         # The link may have dropped before the request arrived.
         if not accepted and is_up(host):

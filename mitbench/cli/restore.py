@@ -39,7 +39,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     from mitbench.matrix.load import load_matrix
     from mitbench.runner.restore import NotRestored
 
-    matrix = load_matrix(file)
+    matrix = load_matrix(file, targets_only=True)
     code = Exit.DONE
     with Signals() as signals:
         signals.defer()

@@ -86,6 +86,8 @@ def warn_about(matrix: Matrix, offline: bool = False) -> None:
     # An inspection says the same, knowing the machine.
     for warning in matrix.warnings if offline else ():
         warn(warning)
+    if matrix.boots == 1 and matrix.needs_reboot:
+        warn("with one boot per config, the flags and the noise between boots cannot be told apart")
     if matrix.is_compute_only:
         warn(COMPUTE_ONLY)
 

@@ -15,6 +15,7 @@ grep -Hs '' {BOOT_ID} /proc/cmdline /proc/sys/kernel/osrelease /proc/meminfo /pr
 sed -e '/^$/q' -e 's|^|cpuinfo:|' /proc/cpuinfo
 echo "arch:$(uname -m)"
 echo "virtualization:$(systemd-detect-virt --vm 2>/dev/null)"
+echo "dracut:$(command -v dracut)"
 echo "user:$(id -un)"
 """
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -31,6 +32,7 @@ class Facts:
     virtualization: str
     """As systemd names it: qemu is software emulation, kvm is not."""
     arch: str
+    dracut: bool
     kernel: str
     cmdline: str
     cpu: str
@@ -88,6 +90,7 @@ def parse_facts(text: str) -> Facts:
         distribution=f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".strip(),
         virtualization=first("virtualization"),
         arch=first("arch"),
+        dracut=bool(first("dracut")),
         kernel=first("/proc/sys/kernel/osrelease"),
         cmdline=first("/proc/cmdline"),
         cpu=cpuinfo.get("model name") or arm_name,

@@ -11,7 +11,7 @@ from typing import Any
 
 import paramiko
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts import known_hosts
 from mitbench.hosts.host import Prompts
 from mitbench.hosts.ssh_config import Address
@@ -22,10 +22,6 @@ TIMEOUT = 30
 # Without a handler, each refused connection to a booting host prints a traceback.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
-
-
-class LoginRefused(Unreachable):
-    """sshd answered and said no. A booting host does that for a while; otherwise it is final."""
 
 
 class Login:

@@ -24,9 +24,9 @@ def reconnect(
             host.open(patience=2 + waited / 20)
             if ready():
                 return
-            reason = "it has not finished shutting down"
+            reason = Unreachable("it has not finished shutting down")
         except Unreachable as error:
-            reason = str(error)
+            reason = error
         if time.monotonic() - start > seconds:
-            raise Unreachable(f"gave up after {duration(seconds)}: {reason}")
+            raise type(reason)(f"gave up after {duration(seconds)}: {reason}")
         stop.sleep(_RETRY_SECONDS)

@@ -1,6 +1,7 @@
 """Detects each file's format, and turns its results into rows of samples."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,8 @@ def import_files(sources: Sequence[Source], target: str, file_is_boot: bool) -> 
     """Failed results become notes. Files that cannot be read are refused, all at once."""
     rows: list[dict[str, Any]] = []
     notes: list[str] = []
-    problems = []
+    named = Counter((source.config, source.file.resolve()) for source in sources)
+    problems = [f"{file} is named twice; name it once" for (_, file), n in named.items() if n > 1]
     for number, source in enumerate(sources, 1):
         try:
             about = {"target": target, "boot": str(number) if file_is_boot else ""}
@@ -91,7 +93,16 @@ def import_files(sources: Sequence[Source], target: str, file_is_boot: bool) -> 
         problems = [*notes, "every result has failed, so there is nothing to import"]
     if problems:
         raise InputError("\n".join(problems))
-    return Samples(tidy(pd.DataFrame(rows)), "import", notes=tuple(notes))
+    return Samples(tidy(_split_by_parameters(pd.DataFrame(rows))), "import", notes=tuple(notes))
+
+
+def _split_by_parameters(frame: pd.DataFrame) -> pd.DataFrame:
+    """One config's runs with other clients, say, are other workloads and no repeats."""
+    if "parameters" in frame:
+        kinds = frame.groupby(["workload", "config"])["parameters"].transform("nunique")
+        mixed = frame["workload"].isin(frame["workload"][kinds > 1])
+        frame.loc[mixed, "workload"] += " (" + frame.loc[mixed, "parameters"] + ")"
+    return frame
 
 
 def _rows(source: Source, notes: list[str]) -> Iterator[dict[str, Any]]:

@@ -66,7 +66,7 @@ def _token(word: str) -> Token:
     return Token(word[:equals], value[1:].removesuffix('"') if value.startswith('"') else value)
 
 
-def compose(stock: Cmdline, flags: Cmdline | None, marker: str) -> Cmdline:
+def compose(stock: Cmdline, flags: Cmdline | None, marker: str, dracut: bool = False) -> Cmdline:
     """The line for one boot: the host's own, with `flags` in place of its mitigation flags.
 
     Appending would not do: which of two conflicting flags wins depends on the kernel version.
@@ -80,6 +80,9 @@ def compose(stock: Cmdline, flags: Cmdline | None, marker: str) -> Cmdline:
     # Without this, a kernel that panics waits forever instead of returning to the stock boot.
     if stock.value("panic") in (None, "0"):
         kept.append(Token("panic", "10"))
+    # Likewise dracut's initramfs, which opens a shell when it finds no root.
+    if dracut:
+        kept += [Token("rd.shell", "0"), Token("rd.emergency", "reboot")]
     # The marker comes last because loaders cut a long line from the end.
     added = (*(flags.kernel if flags else ()), Token(MARKER, marker))
     return Cmdline((*kept, *added), stock.init)

@@ -15,11 +15,22 @@ from mitbench.kernel.status import State, read_status
 
 # What stays on whatever the flags say.
 _NEVER_OFF = re.compile(
-    r"TSX disabled|\(locked\)|SMT disabled$|PTE Inversion|^KVM: |CSV2"
+    r"TSX disabled|\(locked\)|^Mitigation: SMT disabled$|PTE Inversion|^KVM: |CSV2"
     r"|^Mitigation: __user pointer sanitization$"
 )
-# The words by which spectre_v2 shows a mode that was asked for by name.
-_MODES = {"retpoline": "etpoline|LFENCE", "eibrs": "Enhanced|eIBRS", "ibrs": "IBRS"}
+# For a flag's value: the file that shows it, and what that must not say unless the CPU is immune.
+_RULED_OUT = {
+    "spectre_v2=retpoline": ("spectre_v2", r"^(?![^;,]*(etpoline|LFENCE))"),
+    "spectre_v2=eibrs": ("spectre_v2", r"^(?![^;,]*(Enhanced|eIBRS))"),
+    "spectre_v2=ibrs": ("spectre_v2", r"^(?!Mitigation: IBRS)"),
+    "spectre_v2_user=off": ("spectre_v2", r"IBPB: (conditional|always-on)"),
+    "spectre_bhi=off": ("spectre_v2", r"BHI: (BHI_DIS_S|SW loop)"),
+    "spec_store_bypass_disable=on": ("spec_store_bypass", r"via prctl"),
+    "retbleed=stuff": ("retbleed", r"^(?!.*Stuffing)"),
+    "retbleed=ibpb": ("retbleed", r"^(?!.*IBPB)"),
+    "retbleed=unret": ("retbleed", r"^(?!.*untrained)"),
+}
+_FEWER_CPUS = ("maxcpus", "nr_cpus", "possible_cpus", "nosmp")
 _OFF = ("off", "0", "n", "force-off")
 
 
@@ -38,22 +49,32 @@ class Observed:
 def contradictions(flags: Cmdline, seen: Observed, stock: Observed) -> list[str]:
     acting = [one for one in settings(flags.kernel) if seen.arch in flag_of(one[2]).arch]
     values = {name: value for name, value, _ in acting}
-    found = list(_smt(values, seen, stock))
+    found = list(_smt(flags, values, seen, stock))
     for name, value, token in acting:
         found += [f"{token} did not act: {why}" for why in _unmet(name, value, values, seen)]
     return found
 
 
-def _smt(values: dict[str, str], seen: Observed, stock: Observed) -> Iterator[str]:
-    may_disable = "nosmt" in values or "l1tf" in values or "nosmt" in " ".join(values.values())
-    if "nosmt" in values and seen.smt_active:
-        yield "nosmt did not act: SMT is still on"
-    elif stock.smt_active and not seen.smt_active and not may_disable:
+def _smt(flags: Cmdline, values: dict[str, str], seen: Observed, stock: Observed) -> Iterator[str]:
+    # These turn SMT off only where a bug of the CPU needs that.
+    if_needed = [name for name, value in values.items() if "nosmt" in value or name == "l1tf"]
+    mds_needs_it = "nosmt" in values.get("mds", values.get("mitigations", ""))
+    fewer = any(token.name in _FEWER_CPUS for token in flags.kernel)
+    if "nosmt" in values:
+        if seen.smt_active:
+            yield "nosmt did not act: SMT is still on"
+    elif stock.smt_active and not (seen.smt_active or if_needed or fewer):
         yield "SMT is off, although the config leaves it on"
+    elif mds_needs_it and "SMT vulnerable" in seen.status.get("mds", ""):
+        yield f"nosmt did not act: mds reads '{seen.status['mds']}'"
 
 
 def _unmet(name: str, value: str, values: dict[str, str], seen: Observed) -> Iterator[str]:
-    if name == "mitigations" and value == "off":
+    file, wrong = _RULED_OUT.get(f"{name}={value.partition(',')[0]}", ("", ""))
+    text = seen.status.get(file, "Not affected")
+    if text != "Not affected" and re.search(wrong, text):
+        yield f"{file} reads '{text}'"
+    elif name == "mitigations" and value == "off":
         files = {flag.file for flag in FLAGS.values() if flag.file}
         if seen.arch != "x86_64":
             # KASLR keeps KPTI on there, and the flags for one mitigation win.
@@ -62,6 +83,8 @@ def _unmet(name: str, value: str, values: dict[str, str], seen: Observed) -> Ite
     elif name == "mitigations" and value in ("auto", "auto,nosmt"):
         if seen.status.get("meltdown") == "Vulnerable" and not {"pti", "kpti"} & set(values):
             yield "meltdown reads 'Vulnerable'"
+        elif seen.arch == "x86_64" and "spectre_v2" not in values:
+            yield from _not_on("spectre_v2", "auto", seen)
     elif name == "nopcid" and "pcid" in seen.cpu_flags:
         yield "the CPU still shows pcid"
     elif file := FLAGS[name].file:
@@ -80,10 +103,7 @@ def _still_on(file: str, seen: Observed) -> Iterator[str]:
 
 def _not_on(file: str, value: str, seen: Observed) -> Iterator[str]:
     text = seen.status.get(file, "Not affected")
-    first_field = re.split("[;,] ", text)[0]
-    mode = _MODES.get(value.partition(",")[0]) if file == "spectre_v2" else None
-    wrong_mode = mode and text != "Not affected" and not re.search(mode, first_field)
-    if first_field == "Vulnerable" or wrong_mode:
+    if re.split("[;,] ", text)[0] == "Vulnerable":
         yield f"{file} reads '{text}'"
     elif file == "meltdown" and value == "on" and seen.arch == "x86_64" and not seen.pti:
         yield "the CPU does not show the pti flag"
@@ -97,7 +117,12 @@ def alike(boots: Mapping[str, tuple[str, object]]) -> Iterator[str]:
     groups: dict[str, dict[str, object]] = defaultdict(dict)
     for config, (text, state) in boots.items():
         line = parse(text)
-        others = [t for t in line.kernel if not is_mitigation(t.name) and t.name != MARKER]
+        # On arm64, KPTI can be on with no status file showing it.
+        others = [
+            token
+            for token in line.kernel
+            if token.name == "kpti" or not (is_mitigation(token.name) or token.name == MARKER)
+        ]
         groups[repr((state, others))][config] = line.mitigation_flags
     for configs in groups.values():
         if len(set(configs.values())) > 1:

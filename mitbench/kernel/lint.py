@@ -11,10 +11,28 @@ from dataclasses import dataclass
 from mitbench.errors import did_you_mean
 from mitbench.kernel.catalogue import FLAGS, MISNOMERS, OTHER_FLAGS, Flag, canonical
 from mitbench.kernel.cmdline import MARKER, MAX_BYTES, Token, parse
+from mitbench.kernel.presets import PRESETS
 from mitbench.kernel.status import State, read_status
 
 _VECTORS = ("no_user_kernel", "no_user_user", "no_guest_host", "no_guest_guest", "no_cross_thread")
-_NOT_FLAGS = {"off", "on", "auto", "no", "yes", "true", "false", "null", "none", "~", "default"}
+_NOT_FLAGS = {
+    "off",
+    "on",
+    "auto",
+    "no",
+    "yes",
+    "true",
+    "false",
+    "null",
+    "none",
+    "~",
+    "default",
+    "stock",
+}
+_STOPS_THE_BOOT = re.compile(
+    r"single|emergency|rescue|[1sS]|(rd\.)?break(=.*)?|(rd)?init=.*/(ba|da)?sh"
+    r"|(rd\.)?systemd\.unit=(emergency|rescue).*"
+)
 _ARCH_NAMES = {"x86_64": "x86-64", "aarch64": "arm64", "ppc64le": "PowerPC", "s390x": "s390"}
 # While the kernel needs one of these, it turns the others back on: they share one instruction.
 _BUFFER_CLEARS = ("mds", "tsx_async_abort", "mmio_stale_data", "reg_file_data_sampling")
@@ -47,6 +65,11 @@ def _token_problem(token: Token) -> str | None:
         return f"`{text}` has a stray space beside its `,` or `=`; remove the space"
     if token.value is None and text.lower() in _NOT_FLAGS:
         return f"`{text}` is no flag. Write mitigations=off, say, or {{}} for the host's own flags"
+    if _STOPS_THE_BOOT.fullmatch(text):
+        return f"`{text}` stops the boot at a console, before sshd starts; remove it"
+    for preset in PRESETS:
+        if _distance(name.lower(), canonical(preset)) <= 2:
+            return f"`{text}` is no flag. Did you mean `{{preset: {preset}}}`, which stands alone?"
     if name in (MARKER, "BOOT_IMAGE", "initrd") or text == "panic=0":
         return f"`{text}` would defeat the way back to the stock boot; remove it"
     if "," in name and any(part in FLAGS for part in name.split(",")):
@@ -77,7 +100,7 @@ def _value_problem(token: Token, name: str, flag: Flag) -> str | None:
     choices = "; ".join(flag.values)
     nearest = did_you_mean(token.value, flag.values)
     advice = nearest if nearest.startswith("Did") else f"Its values are: {choices}."
-    return f"`{token.text}` has a value that the kernel ignores. {advice}"
+    return f"`{token.text}` has a value that the kernel does not know. {advice}"
 
 
 def _meant(name: str, value: str | None) -> str | None:
@@ -179,6 +202,8 @@ def lint_for_target(
 def _half_a_group(values: dict[str, str], status: Mapping[str, str] | None) -> Iterator[Finding]:
     off = [name for name in _BUFFER_CLEARS if values.get(name) == "off"]
     rest = [name for name in _BUFFER_CLEARS if name not in off]
+    if values.get("tsx") == "off" and "tsx_async_abort" in rest:
+        rest.remove("tsx_async_abort")
     if not off or values.get("mitigations") == "off":
         return
     if status is not None:

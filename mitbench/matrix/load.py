@@ -22,11 +22,13 @@ MAX_NAME = 100
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_matrix(file: Path) -> Matrix:
-    return parse_matrix(read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix"), file)
+def load_matrix(file: Path, targets_only: bool = False) -> Matrix:
+    """With `targets_only`, nothing else in the file can stand in the way of a restore."""
+    text = read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix")
+    return parse_matrix(text, file, targets_only)
 
 
-def parse_matrix(text: str, file: Path) -> Matrix:
+def parse_matrix(text: str, file: Path, targets_only: bool = False) -> Matrix:
     try:
         tree = read_tree(text)
     except Unreadable as error:
@@ -35,6 +37,13 @@ def parse_matrix(text: str, file: Path) -> Matrix:
         message = "a matrix has the keys targets, configs and workloads; see `mitbench init`"
         raise _refusal(file, [Problem(1, "", message)])
 
+    if targets_only:
+        stand_ins = {
+            "configs": {"none": {}},
+            "workloads": {"none": {"kind": "command", "run": ":"}},
+        }
+        tree.data = {"targets": tree.data.get("targets"), **stand_ins}
+        tree.problems = [problem for problem in tree.problems if problem.key.startswith("targets")]
     reader = _Reader(tree, file.parent)
     outline = reader.validate(Outline, tree.data, ())
     targets = reader.section("targets", Target)

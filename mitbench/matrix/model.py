@@ -1,6 +1,6 @@
 """What a matrix may say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -40,8 +40,9 @@ class Target(Section):
     after: Script | None = None
     power_cycle: Script | None = None
     hook_timeout: Deadline = 900
-    reboot_timeout: Deadline = 900
-    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS)] = 900
+    # Longer than the next, so that a boot without network returns by itself before any power cut.
+    reboot_timeout: Deadline = 1200
+    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS)] = 600
     idle_timeout: Annotated[float, Field(ge=0, le=3600)] = 120
 
     @field_validator("ssh")
@@ -129,10 +130,11 @@ class Matrix:
 
     @property
     def meaning(self) -> object:
-        """Equal for two matrices that differ in nothing but layout and comments."""
-        return list(vars(replace(self, file=Path(), text="", name="", warnings=())).items()), [
-            *self.configs
-        ]
+        """Equal for two matrices that measure the same, however long they wait for a target."""
+        measured = {"ssh", "qemu", "local", "boot", "before", "each_boot"}
+        targets = {name: one.model_dump(include=measured) for name, one in self.targets.items()}
+        order = [*self.configs], [*self.workloads], self.seed
+        return targets, self.configs, self.workloads, self.boots, self.samples, self.warmup, order
 
     @property
     def needs_reboot(self) -> bool:

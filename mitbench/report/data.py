@@ -27,7 +27,7 @@ def _fields(result: Any) -> dict[str, Any]:
         raise TypeError(f"{type(result)} has no place in a report")
     hidden: tuple[str, ...] = ()
     if isinstance(result, Series):
-        hidden = ("points", *(() if result.tests else _ONLY_WITH_ANOVA))
+        hidden = ("points", "boot_points", *(() if result.tests else _ONLY_WITH_ANOVA))
     return {f.name: getattr(result, f.name) for f in fields(result) if f.name not in hidden}
 
 

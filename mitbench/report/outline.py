@@ -137,7 +137,8 @@ def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _No
     cells.append(numbers.spread(group.sd, group.mean))
     if comparison is None:
         return [*cells, "", "", "", "baseline"]
-    remarks = (_sentence(comparison.reason), comparison.caveat, _remedy(comparison, replicate))
+    by_boots = "This one compares boots." if comparison.replicate not in (None, replicate) else None
+    remarks = (_sentence(comparison.reason), comparison.caveat, by_boots, _remedy(comparison))
     return [
         *cells,
         numbers.change(comparison.change_pct),
@@ -147,7 +148,8 @@ def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _No
     ]
 
 
-def _remedy(comparison: Comparison, replicate: str) -> str | None:
+def _remedy(comparison: Comparison) -> str | None:
+    replicate = comparison.replicate or "boot"
     if comparison.verdict != "inconclusive" or comparison.low_pct is None:
         return None
     needed = comparison.boots_needed or comparison.samples_needed

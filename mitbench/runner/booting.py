@@ -20,7 +20,8 @@ def record_boot_undo(context: Context, method: BootMethod) -> None:
     context.record.change("copies of a config's flags", name="audit", undo=AUDIT)
     context.record.change(
         "set up one-shot boots",
-        "sync",
+        # From here on, any boot may be a config's, whoever causes it.
+        ': >"$state/rebooted"; sync',
         name="boot",
         backup=method.backup_script(),
         undo=method.undo_script(),
@@ -70,7 +71,7 @@ def _boot(context: Context, method: BootMethod, slot: Slot) -> str | None:
         context.matrix.configs[slot.config].flags(context.found.facts.arch),
     )
     stock = cmdline.parse(context.found.facts.cmdline)
-    line = cmdline.compose(stock, flags, secrets.token_hex(6))
+    line = cmdline.compose(stock, flags, secrets.token_hex(6), context.found.facts.dracut)
     context.pace.doing("rebooting")
     record.change("arm the next boot", method.arm_script(line))
     context.stop.check()

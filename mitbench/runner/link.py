@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mitbench.boot.reboot import is_up, start_reboot
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Host
 from mitbench.hosts.local import LocalHost
 from mitbench.hosts.waiting import reconnect
@@ -48,9 +48,10 @@ class Link:
                 self.given_up = False
                 return
             except Unreachable as error:
-                if not may_cycle:
+                # A host that refuses us is running, and a cut would only harm it.
+                if not may_cycle or isinstance(error, LoginRefused):
                     self.given_up = True
-                    raise Silent(f"it does not answer; {error}") from None
+                    raise Silent(f"it did not come back; {error}") from None
             may_cycle = False
             self.say(f"silent for {duration(seconds)}; running `power_cycle`")
             job = Job(self.target.power_cycle or "", self.target.hook_timeout, keep_children=True)

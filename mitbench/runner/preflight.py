@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from shlex import quote
 
 from mitbench.boot.detect import choose_method
-from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.method import REBOOT_HAZARDS, BootMethod, Unsuitable
 from mitbench.hosts.facts import Facts, is_this_machine, read_facts
 from mitbench.hosts.host import Host
 from mitbench.kernel import cmdline
@@ -87,6 +87,7 @@ def _check_method(found: Inspection) -> None:
         stock = cmdline.parse(found.facts.cmdline)
         found.method = choose_method(found.target.boot, found.host, stock)
         found.warnings += filter(None, [found.method.warning])
+        found.warnings += found.host.run(REBOOT_HAZARDS, root=True).stdout.splitlines()
     except Unsuitable as error:
         found.problems.append(f"cannot boot it with other flags: {error}")
 
@@ -104,7 +105,7 @@ def _check_configs(found: Inspection, matrix: Matrix) -> None:
             )
         # The loader adds the kernel's path.
         line = f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} "
-        line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20))
+        line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20, facts.dracut))
         if len(line.encode(errors="replace")) > cmdline.MAX_BYTES:
             found.problems.append(
                 f"{name}: with the host's own flags, the line is too long: the kernel takes "

@@ -77,7 +77,7 @@ def _process_identity(pid: int) -> str:
     return "" if fields[0] == "Z" else f"{pid}@{fields[19]}"
 
 
-_UNKNOWN_OWNER = Owner("", "of another user", "unknown", "unknown", "", "an unknown time")
+UNKNOWN_OWNER = Owner("", "of another user", "unknown", "unknown", "", "an unknown time")
 
 
 class UndoRecord:
@@ -95,15 +95,17 @@ class UndoRecord:
         """The run that has the target, if one does."""
         result = self.host.run(
             f"for state in {quote(self.folder)} {quote(self.system_folder)}; do\n"
-            '[ ! -d "$state" ] || { cat "$state/owner"; exit 1; }\ndone',
+            '[ ! -d "$state" ] || { cat "$state/owner"; exit 75; }\ndone',
             root=self.root,
         )
         if result.status == 0:
             return None
+        if result.status != 75:
+            raise TargetError(f"could not look at {self.folder}: {result.complaint}")
         try:
             fields = json.loads(result.stdout)
         except ValueError:
-            return _UNKNOWN_OWNER
+            return UNKNOWN_OWNER
         if fields["format"] > FORMAT:
             raise TargetError(f"a newer mitbench wrote {self.folder}; upgrade this one")
         return Owner(**fields)

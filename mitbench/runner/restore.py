@@ -14,12 +14,18 @@ _MAX_REBOOTS = 2
 _MAX_LOST_LINKS = 5
 
 
+class _StepFailed(TargetError):
+    """The host is on its stock boot, but something else could not be undone."""
+
+
 class NotRestored(MitbenchError):
     def __init__(self, reason: object, record: UndoRecord) -> None:
+        danger = "It may be running without its mitigations. If it hangs, power-cycle it."
+        if isinstance(reason, _StepFailed):
+            danger = "Mend that, or delete that step to skip it."
         super().__init__(
-            f"NOT CONFIRMED AS RESTORED: {reason}.\nIt may be running without its mitigations. "
-            "If it hangs, power-cycle it. Then run `mitbench restore MATRIX`, or on the target: "
-            f"{'sudo ' if record.root else ''}sh {record.folder}/restore"
+            f"NOT CONFIRMED AS RESTORED: {reason}.\n{danger} Then run `mitbench restore MATRIX`, "
+            f"or on the target: {'sudo ' if record.root else ''}sh {record.folder}/restore"
         )
 
 
@@ -56,7 +62,9 @@ def _replay(record: UndoRecord, link: Link) -> Facts:
         wait_for_services(host, link.target.idle_timeout, link.abandon)
         reboots += 1
     if result.status != 0:
-        raise TargetError(f"{result.complaint}. Mend that, or delete that step to skip it")
+        raise (_StepFailed if "failed with status" in result.stderr else TargetError)(
+            result.complaint
+        )
     facts = read_facts(host)
     if cmdline.parse(facts.cmdline).value(cmdline.MARKER):
         raise TargetError("it runs with a config's flags, and its undo record is gone; reboot it")

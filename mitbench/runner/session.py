@@ -1,5 +1,7 @@
 """A whole run: every target checked first, then each measured and restored."""
 
+import hashlib
+import json
 import platform
 import secrets
 from collections.abc import Iterator
@@ -7,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from mitbench import __version__
 from mitbench.errors import TargetError
@@ -24,6 +27,7 @@ from mitbench.runner.target_run import Outcome, run_target
 from mitbench.stop import Interrupted, Stop
 from mitbench.store.folder import RunInfo, now
 from mitbench.store.writer import CannotSave, RunWriter
+from mitbench.workloads import Workload
 
 
 def describe(plan: Plan, targets: list[str]) -> RunInfo:
@@ -37,13 +41,22 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
         targets=targets,
         configs=list(matrix.configs),
         baseline=matrix.baseline,
-        workloads={
-            name: workload.model_dump(mode="json") | {"compute_only": workload.is_compute_only()}
-            for name, workload in matrix.workloads.items()
-        },
+        workloads={name: _stored(workload) for name, workload in matrix.workloads.items()},
         rounds=matrix.boots,
         versions={"mitbench": __version__, "python": platform.python_version(), **libraries},
     )
+
+
+def _stored(workload: Workload) -> dict[str, Any]:
+    # Defaults and file names are left out, so that a new option or checkout changes no digest.
+    ignored = {"timeout", "retries", "samples", "warmup", "group"}
+    chosen = workload.model_dump(exclude=ignored, exclude_defaults=True)
+    text = json.dumps(
+        chosen, sort_keys=True, default=lambda value: getattr(value, "name", str(value))
+    )
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    about = {"compute_only": workload.is_compute_only(), "parameters": f"sha-{digest}"}
+    return workload.model_dump(mode="json") | about
 
 
 @contextmanager

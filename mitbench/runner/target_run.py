@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mitbench.errors import MitbenchError, TargetError, Unreachable
+from mitbench.hosts.facts import is_this_machine
 from mitbench.kernel.effect import alike
 from mitbench.matrix.plan import Slot
 from mitbench.runner.bench import Bench
@@ -12,7 +13,7 @@ from mitbench.runner.booting import record_boot_undo
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.job import sweep_script
-from mitbench.runner.record import Owner
+from mitbench.runner.record import UNKNOWN_OWNER, Owner
 from mitbench.runner.restore import NotRestored, differences, restore
 from mitbench.runner.sites import assign_sites
 from mitbench.runner.turn import Turn
@@ -80,7 +81,9 @@ def _set_up_through_faults(context: Context, benches: list[Bench], owner: Owner)
 
 
 def _set_up(context: Context, benches: list[Bench]) -> None:
-    if context.found.method:
+    found = context.found
+    drains = found.target.after and found.host.has_root and not is_this_machine(found.facts.boot_id)
+    if found.method or drains:
         context.fallback.install()
     record_after_hook(context)
     run_hook(context, "before", {})
@@ -133,7 +136,7 @@ def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
         return  # The guest and its disk are thrown away.
     # Another run may have claimed the target since the checks. Its record is not ours to replay.
     with suppress(TargetError):
-        if context.record.owner() not in (None, owner):
+        if context.record.owner() not in (None, owner, UNKNOWN_OWNER):
             return
     pace.end()
     pace.doing("restoring")
@@ -142,7 +145,7 @@ def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
     except NotRestored as error:
         outcome.not_restored = error
         return
-    for difference in differences(found.facts, after):
+    for difference in (changes := differences(found.facts, after)):
         pace.warn(difference)
-    if found.method:
+    if found.method and not changes:
         pace.say("restored: it runs its stock command line, and its boot files are as they were")

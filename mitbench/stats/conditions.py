@@ -9,7 +9,16 @@ from mitbench.samples import COLUMNS, FACTOR, VULNERABILITY
 from mitbench.stats.results import Protection
 from mitbench.stats.table import Rows, Table
 
-_MUST_NOT_DIFFER = ("kernel", "microcode", "tool_version", "version", "cpu", "hostname", "host")
+_MUST_NOT_DIFFER = (
+    "kernel",
+    "microcode",
+    "tool_version",
+    "version",
+    "cpu",
+    "hostname",
+    "host",
+    "parameters",
+)
 _SET_BY_THE_CONFIG = ("cpus", "smt", "pti")
 _NO_CONDITIONS = {
     *COLUMNS,
@@ -45,7 +54,9 @@ def _is_a_condition(table: Table, name: str, configs: dict[str, Rows]) -> bool:
 
 def _warning(name: str, where: str, values: list[str]) -> str:
     shown = "; ".join(values[:4]) + ("; ..." if values[4:] else "")
-    return f"The {name} differs {where} ({shown}). Keep one with --where {name}=VALUE."
+    return (
+        f"Besides the config, {name} changed {where} ({shown}). Keep one with --where {name}=VALUE."
+    )
 
 
 def same_states(table: Table, rows: Rows) -> Iterator[str]:

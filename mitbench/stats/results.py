@@ -14,6 +14,7 @@ from mitbench.units import Better
 ALPHA = 0.05
 
 Array = NDArray[np.float64]
+Replicate = Literal["boot", "sample"]
 Verdict = Literal["worse", "better", "equivalent", "inconclusive"]
 
 
@@ -53,6 +54,7 @@ class Comparison:
     verdict: Verdict = "inconclusive"
     boots_needed: int | None = None
     samples_needed: int | None = None
+    replicate: Replicate | None = None
     reason: str | None = None
     caveat: str | None = None
 
@@ -164,7 +166,7 @@ class Series:
     unit: str
     better: Better
     group: str
-    replicate: Literal["boot", "sample"]
+    replicate: Replicate
     baseline: str
     log: bool
     groups: list[Group]
@@ -173,10 +175,16 @@ class Series:
     spread_pct: float | None
     warnings: list[str]
     points: dict[str, Points] = field(repr=False)
+    boot_points: dict[str, Points] = field(repr=False)
+    """Of the configs that have several boots, even where another config has not."""
     tests: Tests | None = None
     believe: Advice | None = None
     posthoc: dict[str, PostHoc] | None = None
     factorial: Factorial | None = None
+
+    def points_for(self, config: str) -> dict[str, Points]:
+        """What `config` and the baseline are compared by."""
+        return self.boot_points if {config, self.baseline} <= set(self.boot_points) else self.points
 
     @property
     def name(self) -> str:

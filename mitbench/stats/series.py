@@ -40,8 +40,13 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
     target, workload, metric = key
     found = table["config"].split(table.measured(rows))
     measured = {config: found[config] for config in setting.configs if config in found}
-    by_boot = _has_boots(table, measured)
-    points = {config: _points(table, own, by_boot) for config, own in measured.items()}
+    boot_points = {
+        config: _points(table, own, by_boot=True)
+        for config, own in measured.items()
+        if len(labels := table["boot"].split(own)) > 1 and "" not in labels
+    }
+    by_boot = len(boot_points) == len(measured)
+    points = boot_points if by_boot else {c: _points(table, r, False) for c, r in measured.items()}
     lost = table["config"].split(np.concatenate([rows[np.isnan(table.values[rows])], failed]))
     groups = [
         _group(config, points.get(config), len(lost.get(config, ())), by_boot)
@@ -60,12 +65,6 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
     if by_boot or table.seconds is not None:
         warnings += diagnostics.drift(points, options.margin)
     warnings += conditions.differences(table, measured, setting.factors)
-    mixed_versions = "bogo" in unit and len(table.distinct("tool_version", rows)) > 1
-    comparisons = [
-        _comparison(setting, config, points, better, log, by_boot, mixed_versions)
-        for config in setting.configs
-        if config != setting.baseline
-    ]
     best, spread = _best_and_spread(points, better)
     series = Series(
         target=target,
@@ -78,11 +77,18 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         baseline=setting.baseline,
         log=log,
         groups=groups,
-        comparisons=comparisons,
+        comparisons=[],
         best=best,
         spread_pct=spread,
         warnings=warnings,
         points=points,
+        boot_points=boot_points,
+    )
+    mixed_versions = "bogo" in unit and len(table.distinct("tool_version", rows)) > 1
+    series.comparisons.extend(
+        _comparison(series, config, options.margin, mixed_versions)
+        for config in setting.configs
+        if config != setting.baseline
     )
     return _with_tests(series, setting, measured) if options.anova else series
 
@@ -104,11 +110,6 @@ def _direction(stated: str, unit: str, options: Options) -> tuple[Better, list[s
     if known := direction_of(unit) or options.better:
         return known, []
     return "higher", ["Assumed that higher is better. If not, pass --better lower."]
-
-
-def _has_boots(table: Table, measured: dict[str, Rows]) -> bool:
-    boots = [table["boot"].split(own) for own in measured.values()]
-    return all(len(labels) > 1 and "" not in labels for labels in boots)
 
 
 def _points(table: Table, rows: Rows, by_boot: bool) -> Points:
@@ -143,26 +144,23 @@ def _group(config: str, points: Points | None, missing: int, by_boot: bool) -> G
     return replace(group, sd_between=math.sqrt(max(0, between)), sd_within=math.sqrt(within))
 
 
-def _comparison(
-    setting: Setting,
-    config: str,
-    points: dict[str, Points],
-    better: Better,
-    log: bool,
-    by_boot: bool,
-    mixed_versions: bool,
-) -> Comparison:
-    for name in (setting.baseline, config):
+def _comparison(series: Series, config: str, margin: float, mixed_versions: bool) -> Comparison:
+    points = series.points_for(config)
+    for name in (series.baseline, config):
         if name not in points:
             return Comparison(config, reason=f"{name} has no sample in this series")
     if mixed_versions:
         return Comparison(config, reason="bogo-ops of different stress-ng versions do not compare")
-    values, base = points[config].means, points[setting.baseline].means
-    result = compare(config, values, base, better, setting.options.margin, log)
-    if by_boot or result.p is None:
-        return result
+    values, base = points[config].means, points[series.baseline].means
+    result = compare(config, values, base, series.better, margin, series.log)
+    if points is series.boot_points:
+        return replace(result, replicate="boot")
     return replace(
-        result, boots_needed=None, samples_needed=result.boots_needed, caveat=SAMPLES_CAVEAT
+        result,
+        replicate="sample",
+        boots_needed=None,
+        samples_needed=result.boots_needed,
+        caveat=None if result.p is None else SAMPLES_CAVEAT,
     )
 
 

@@ -50,9 +50,15 @@ def summarise(all_series: list[Series], config: str, margin: float) -> Summary:
             verdict=one.verdict,
             reason=one.reason,
         )
-    if any(len(s.points[name].means) < 2 for s, _ in weights for name in (config, s.baseline)):
+    if any(
+        len(s.points_for(config)[name].means) < 2
+        for s, _ in weights
+        for name in (config, s.baseline)
+    ):
         return replace(summary, reason="a single value has no spread; measure at least two boots")
-    parts = [part for name in (config, first.baseline) for part in _variances(weights, name)]
+    parts = [
+        part for name in (config, first.baseline) for part in _variances(weights, config, name)
+    ]
     errors, dfs = [error for error, _ in parts], [df for _, df in parts]
     if not any(errors):
         return replace(summary, reason="the values never vary, so the noise is unknown")
@@ -61,17 +67,19 @@ def summarise(all_series: list[Series], config: str, margin: float) -> Summary:
     return replace(summary, low_pct=low, high_pct=high, verdict=verdict(low, high, margin))
 
 
-def _variances(weights: list[tuple[Series, float]], config: str) -> Iterator[tuple[float, float]]:
-    """The independent parts of the variance of one config's log mean, with their df.
+def _variances(
+    weights: list[tuple[Series, float]], config: str, side: str
+) -> Iterator[tuple[float, float]]:
+    """The independent parts of the variance of one side's log mean, with their df.
 
     Workloads that ran in one boot share its luck, so their deviations are added up boot by boot
     before the variance is taken. Likewise the metrics that one sample gave.
     """
     clusters: dict[tuple[str, int], dict[object, float]] = defaultdict(lambda: defaultdict(float))
     for series, weight in weights:
-        points = series.points[config]
+        points = series.points_for(config)[side]
         n, sign = len(points.means), 1 if series.better == "higher" else -1
-        cluster = clusters[("", 0) if series.replicate == "boot" else (series.workload, n)]
+        cluster = clusters[("", 0) if points.labels else (series.workload, n)]
         # The last factor makes the sum of squares an unbiased variance of the mean.
         shares = sign * weight * _deviations(points.means, series.log) / math.sqrt(n * (n - 1))
         for label, share in zip(points.labels or range(n), shares, strict=True):

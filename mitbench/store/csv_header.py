@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from mitbench.errors import did_you_mean
 from mitbench.samples import COLUMNS, FACTOR
-from mitbench.store.csv_numbers import is_number
+from mitbench.store.csv_numbers import is_missing, is_number
 
 _DELIMITERS = "\t;,|"
 _ROWS_SEARCHED = 100
@@ -17,7 +18,7 @@ _ROW_LABELS = {
     *COLUMNS,
     *("#", "date", "group", "id", "index", "iteration", "kernel", "microcode", "n", "no", "no."),
     *("note", "notes", "comment", "rep", "repetition", "round", "run", "sample", "time"),
-    *("timestamp", "tool_version", "trial"),
+    *("timestamp", "tool_version", "trial", "threads", "clients", "cpus", "cores"),
 }
 _SYNONYMS = {"configuration": "config", "units": "unit"}
 
@@ -32,10 +33,15 @@ class Header:
     line: int
     cells: list[str]
     """As written."""
+    labels: frozenset[int] = frozenset()
+    """Columns of the wide layout whose cells show that they hold no samples."""
 
     @property
     def names(self) -> list[str]:
-        return [column_name(cell) for cell in self.cells]
+        names = [column_name(cell) for cell in self.cells]
+        if 0 in self.labels and names[0] in ("", "test", "benchmark", "name"):
+            names[0] = "workload" if "workload" not in names and names[0] else ""
+        return names
 
     @property
     def configs(self) -> list[int]:
@@ -45,7 +51,9 @@ class Header:
         return [
             position
             for position, name in enumerate(self.names)
-            if name and name not in _ROW_LABELS and not name.startswith(FACTOR)
+            if re.sub(r"[ _.]*#$|[ _.](no\.?|nr\.?|number|id)$", "", name) not in ("", *_ROW_LABELS)
+            and position not in self.labels
+            and not name.startswith(FACTOR)
         ]
 
 
@@ -106,8 +114,20 @@ def _wide_header(rows: list[Header]) -> Header | None:
             # Configs may be named like versions, but a file may also simply lack its header.
             if position == 0 and len(measured) == len(row.cells) and _alike(row, below[0]):
                 return None
-            return row
+            labelled = replace(row, labels=frozenset(_label_columns(row, below)))
+            return labelled if labelled.configs else None
     return None
+
+
+def _label_columns(header: Header, below: list[Header]) -> Iterator[int]:
+    for position in range(len(header.cells)):
+        cells = [row.cells[position] for row in below if row.cells[position:]]
+        counts_rows = cells in ([str(n + start) for n in range(len(cells))] for start in (0, 1))
+        is_index = position == 0 and counts_rows and len(header.cells) > 2 and len(cells) > 1
+        # A cell that begins with a digit may be a number with a unit, which gets its own message.
+        is_text = cells and all(re.match(r"[^\W\d]{2}", c) and not is_missing(c) for c in cells)
+        if is_index or is_text:
+            yield position
 
 
 def _alike(first: Header, second: Header) -> bool:

@@ -35,6 +35,10 @@ class BadNumber(Exception):
         self.index = index
 
 
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
 def is_number(cell: str) -> bool:
     return any(form.fullmatch(cell) for form in _FORMS.values())
 
@@ -55,7 +59,7 @@ def read_numbers(cells: Sequence[str], delimiter: str, decimal: str | None) -> N
                 f"'{cell}' does not go with the decimal {_NAMES[decimal]} of the other values; "
                 "write all numbers one way",
             )
-        elif cell.lower() not in _MISSING:
+        elif not is_missing(cell):
             raise BadNumber(
                 index,
                 f"'{cell[:60]}' is not a number. Write the number alone, with any unit in a "

@@ -59,8 +59,16 @@ def refuse_used(path: Path) -> None:
 
 
 def newest_run(name: str | None = None) -> Path:
-    runs = [(read_info(file.parent), file.parent) for file in RESULTS.glob(f"*/{DESCRIPTION}")]
-    started = [(info.started, path) for info, path in runs if name in (None, info.name)]
+    started = []
+    for file in RESULTS.glob(f"*/{DESCRIPTION}"):
+        try:
+            info = read_info(file.parent)
+            if name in (None, info.name):
+                started.append((info.started, file.parent))
+        except InputError:
+            # It counts by its age, so that it is refused if it is the newest, and else ignored.
+            changed = datetime.fromtimestamp(file.stat().st_mtime, UTC)
+            started.append((changed.isoformat(), file.parent))
     if not started:
         of_name = f" of '{name}'" if name else ""
         raise InputError(

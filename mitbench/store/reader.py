@@ -33,16 +33,15 @@ def read_run(path: Path) -> Samples:
     info = folder.read_info(path)
     boots = {boot["id"]: boot for boot in _query(path, "SELECT * FROM boots ORDER BY id")}
     columns = {number: _boot_columns(boot) for number, boot in boots.items()}
-    rows: list[dict[str, Any]] = [
-        sample
-        | columns[sample["boot"]]
-        | {"group": info.workloads[sample["workload"]].get("group")}
+    workloads = {name: _workload_columns(options) for name, options in info.workloads.items()}
+    rows = [
+        sample | columns[sample["boot"]] | workloads[sample["workload"]]
         for sample in _query(path, _SAMPLES)
     ]
     # The baseline leads, so that an exported CSV has the same one.
     configs = _ranks([info.baseline, *info.configs])
-    targets, workloads = _ranks(info.targets), _ranks(list(info.workloads))
-    rows.sort(key=lambda r: (targets[r["target"]], workloads[r["workload"]], configs[r["config"]]))
+    targets, order = _ranks(info.targets), _ranks(list(info.workloads))
+    rows.sort(key=lambda r: (targets[r["target"]], order[r["workload"]], configs[r["config"]]))
     frame = pd.DataFrame(rows, columns=None if rows else ["value"])
     return Samples(tidy(frame), info.name, info.baseline, tuple(_notes(info, [*boots.values()])))
 
@@ -59,6 +58,11 @@ def _query(path: Path, sql: str) -> list[dict[str, Any]]:
             return [dict(row) for row in database.execute(sql)]
     except sqlite3.Error as error:
         raise InputError(f"cannot read {file} ({error}); restore it from a copy") from None
+
+
+def _workload_columns(options: dict[str, Any]) -> dict[str, str]:
+    """`parameters` tells apart two runs' workloads that share nothing but a name."""
+    return {"group": options["group"], "parameters": options["parameters"]}
 
 
 def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """Reads and merges sources, each a run folder or a CSV file, and writes them as CSV."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mitbench.errors import InputError
-from mitbench.samples import COLUMNS, Samples, tidy
+from mitbench.samples import COLUMNS, SERIES, Samples, tidy
 from mitbench.spreadsheet import to_csv
 from mitbench.store.csv_reader import read_csv
 from mitbench.store.reader import read_run
@@ -25,6 +26,7 @@ def merge(sources: Sequence[Samples]) -> Samples:
     if len(sources) == 1:
         return sources[0]
     frames = [_own_boots(source.frame, number) for number, source in enumerate(sources, 1)]
+    _refuse_copies(sources)
     titles = list(dict.fromkeys(source.title for source in sources))
     return Samples(
         tidy(pd.concat(frames, ignore_index=True)),
@@ -32,6 +34,18 @@ def merge(sources: Sequence[Samples]) -> Samples:
         next((source.baseline for source in sources if source.baseline), None),
         tuple(dict.fromkeys(note for source in sources for note in source.notes)),
     )
+
+
+def _refuse_copies(sources: Sequence[Samples]) -> None:
+    """A run beside its own export would double its boots, and narrow every interval."""
+    seen: dict[bytes, str] = {}
+    key = [*SERIES, "config", "time", "value"]
+    for source in (one for one in sources if "time" in one.frame and len(one.frame)):
+        rows = pd.util.hash_pandas_object(source.frame[key].dropna().astype(str), index=False)
+        digest = hashlib.sha256(rows.sort_values().to_numpy().tobytes()).digest()
+        if digest in seen:
+            raise InputError(f"{source.title} and {seen[digest]} hold the same samples; name one")
+        seen[digest] = source.title
 
 
 def _own_boots(frame: pd.DataFrame, number: int) -> pd.DataFrame:

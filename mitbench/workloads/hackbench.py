@@ -34,9 +34,13 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str) -> list[Result]:
-    return [
-        Result("hackbench", [Measurement("time", seconds, "s", "lower")])
-        if (seconds := number_in(run, r"^Time: (?=\d+\.\d{3})#"))
-        else Result("hackbench", error="hackbench ended without a time")
-        for run in split_before(text, _START)
-    ]
+    return list(map(_run, split_before(text, _START)))
+
+
+def _run(text: str) -> Result:
+    # All three digits, or the file was cut in the middle of the number.
+    seconds = number_in(text, r"^Time: (?=\d+\.\d{3})#")
+    if not seconds:
+        return Result("hackbench", error="hackbench ended without a time")
+    facts = {"parameters": ", ".join(re.findall(r"\w+ mode|\d+ groups|\d+ messages", text))}
+    return Result("hackbench", [Measurement("time", seconds, "s", "lower")], facts=facts)

@@ -81,7 +81,8 @@ def _run(text: str) -> Result:
     events = number_in(text, r"total number of events: +#$")
     if not seconds or events is None or "Threads fairness" not in text:
         raise SampleFailed("the output ends before sysbench's statistics")
-    facts = {"tool_version": text.split()[1]}
+    threads = number_in(text, r"Number of threads: #") or 1
+    facts = {"tool_version": text.split()[1], "parameters": f"{threads:g} threads"}
     for (test, sign), figures in _RATES.items():
         if sign in text:
             measurements = [
@@ -93,7 +94,7 @@ def _run(text: str) -> Result:
             error = None if measurements else "sysbench did no work"
             return Result(f"sysbench-{test}", measurements, error, facts=facts)
     # The last two tests print no name. In mutex, each thread is one event.
-    if events == number_in(text, r"Number of threads: #"):
+    if events == threads:
         return Result("sysbench-mutex", [Measurement("time", seconds, "s", "lower")], facts=facts)
     rate = Measurement("events", events / seconds, "events/s", "higher")
     return Result("sysbench-threads", [rate], facts=facts)

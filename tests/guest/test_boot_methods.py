@@ -23,11 +23,11 @@ done
 
 @pytest.fixture
 def second_disk(cli):
-    """QEMU's arguments for an empty disk that boots first once it can."""
+    """QEMU's arguments for an empty disk that the firmware sees."""
     with (cli.folder / "disk").open("wb") as disk:
         disk.truncate(400 << 20)
     drive = f"file={cli.folder / 'disk'},format=raw,if=none,id=second,cache=unsafe"
-    return "-drive", drive, "-device", "virtio-blk-pci,drive=second,bootindex=0"
+    return "-drive", drive, "-device", "virtio-blk-pci,drive=second,bootindex=2"
 
 
 def mount_at_boot(host, folder):
@@ -45,7 +45,7 @@ echo ',,L,*' | sfdisk -q /dev/vda
 rm -r /boot/* && mount /dev/vda1 /boot
 DESTINATION=/boot; {EARLY_IMAGES}
 echo 'GRUB_EARLY_INITRD_LINUX_CUSTOM="early.cpio other.cpio"' >/etc/default/grub.d/early.cfg
-grub-install /dev/vda && update-grub""")
+grub-install /dev/nvme0n1 && update-grub""")
     mount_at_boot(host, "/boot")
     host.reboot()
 

@@ -50,7 +50,12 @@ def _report(report: str, before: str) -> Result:
     if (latency := number_in(report, r"^latency average(?: =|:) # ms")) is not None:
         measurements.append(Measurement(AVERAGE_LATENCY, latency, "ms", "lower"))
     versions = re.findall(r"^pgbench \((\w[\w.]*)", before, re.M)
-    return Result("pgbench", measurements, facts={"tool_version": versions[-1]} if versions else {})
+    keys = "transaction type|scaling factor|query mode|number of clients"
+    settings = re.findall(rf"^(?:{keys}): (?:<builtin: )?(.*?)>?$", report, re.M)
+    facts = {"parameters": "{}, scale {}, {}, {} clients".format(*settings, *"???")}
+    return Result(
+        "pgbench", measurements, facts=facts | ({"tool_version": versions[-1]} if versions else {})
+    )
 
 
 def _failure(report: str, before: str, tps: float) -> str | None:

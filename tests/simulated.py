@@ -1,0 +1,141 @@
+"""A simulated target: mitbench's real scripts in a real shell, on a folder that plays a machine.
+
+Its state is all on disk, so it outlives a controller that is killed. It cannot touch this machine:
+system paths are rewritten into the folder, `systemctl` and `reboot` are stand-ins, and under root
+the shell runs as nobody.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import uuid
+from pathlib import Path
+
+from mitbench.errors import Unreachable
+from mitbench.hosts.host import Host
+
+STOCK = "BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet"
+_NOBODY = 65534
+_SYSTEM_PATH = re.compile(
+    r"(?<![\w/.*}])(?=/(?:boot|efi|etc|run|sys|var/(?:lib|tmp))\b"
+    r"|/proc/(?:cmdline|cpuinfo|sys)\b)"
+)
+_FILES = {
+    "boot/vmlinuz": "",
+    "boot/grub/grub.cfg": "# next_entry\nlinux /boot/vmlinuz root=/dev/sda1\n# custom.cfg\n",
+    "boot/grub/custom.cfg": "# the owner's",
+    "etc/os-release": "ID=debian\n",
+    "proc/sys/kernel/osrelease": "6.1.0\n",
+    "bin/reboot": "touch $ROOT/rebooting",
+    "bin/systemctl": '[ "$1" != reboot ] || touch $ROOT/rebooting; echo running',
+    "bin/grub-probe": "case $1 in *=fs) echo ext2 ;; *) cat $ROOT/abstraction || true ;; esac",
+    "bin/uname": '[ "$1" = -r ] && echo 6.1.0 || echo x86_64',
+    "bin/kexec": "exit 1",
+    "bin/sync": "",
+    "bin/systemd-detect-virt": "echo none",
+}
+_FOLDERS = ("run/systemd/system", "etc/systemd/system", "var/lib", "var/tmp")
+
+
+class SimulatedHost(Host):
+    has_root = True
+
+    def __init__(self, root):
+        self.root = Path(root)
+        self.connected = False
+        # Called with "before" and "after" around each script.
+        self.watch = lambda moment, script: None
+
+    def create(self):
+        for name, text in _FILES.items():
+            self.write(name, f"#!/bin/sh\n{text}\n" if name.startswith("bin/") else text)
+        for name in _FOLDERS:
+            (self.root / name).mkdir(parents=True)
+        subprocess.run(["grub-editenv", self.root / "boot/grub/grubenv", "create"], check=True)
+        self.boot()
+        for file in (self.root / "bin").iterdir():
+            file.chmod(0o755)
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", self.root], check=True)
+        return self
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def read(self, name):
+        return (self.root / name).read_text() if (self.root / name).exists() else ""
+
+    def fingerprint(self):
+        files = [file for name in ("boot", "etc", "var") for file in (self.root / name).rglob("*")]
+        contents = {file: file.read_bytes() if file.is_file() else None for file in files}
+        return self.read("proc/cmdline"), contents
+
+    def boot(self):
+        """What GRUB and the kernel would do. `root=bad` panics, and `hang` hangs."""
+        line = self._one_shot() or STOCK
+        words = line.split()
+        self.write("hung", "yes" if "hang" in words else "")
+        line = STOCK if "root=bad" in words else line
+        wants_off = {"nopti", "mitigations=off"} & set(line.split())
+        pti = not self.read("immune") and (not wants_off or self.read("pti-is-built-in"))
+        smt = "nosmt" not in line.split()
+        meltdown = "Mitigation: PTI" if pti else "Vulnerable"
+        for name, text in {
+            "proc/cmdline": line,
+            "proc/cpuinfo": f"vendor_id: GenuineIntel\nflags: fpu {'pti' if pti else ''}",
+            "proc/sys/kernel/random/boot_id": uuid.uuid4(),
+            "sys/devices/system/cpu/online": "0-1" if smt else "0",
+            "sys/devices/system/cpu/smt/active": int(smt),
+            "sys/devices/system/cpu/vulnerabilities/meltdown": self.read("immune") or meltdown,
+        }.items():
+            self.write(name, f"{text}\n")
+        self.connected = False
+
+    def _one_shot(self):
+        if "next_entry=mitbench-once" not in self.read("boot/grub/grubenv"):
+            return None
+        block = self.read("boot/grub/grubenv").replace("=mitbench-once", "=")
+        self.write("boot/grub/grubenv", block.ljust(1024, "#"))
+        found = re.search(r"if linux (.*); then true", self.read("boot/grub/mitbench.cfg"))
+        if found and "mitbench.cfg" in self.read("boot/grub/custom.cfg"):
+            return " ".join(["BOOT_IMAGE=/boot/vmlinuz", *shlex.split(found[1])[1:]])
+        return None
+
+    def open(self, patience=None):
+        if (self.root / "power-cycled").exists():
+            (self.root / "power-cycled").unlink()
+            self.boot()
+        if self.read("hung"):
+            raise Unreachable("timed out")
+        self.connected = True
+
+    def close(self):
+        self.connected = False
+
+    def _start(self, script, root):
+        if not self.connected:
+            raise Unreachable("the connection was lost")
+        text = _SYSTEM_PATH.sub(str(self.root), script.decode())
+        self.watch("before", text)
+        account = {"user": _NOBODY, "group": _NOBODY} if os.geteuid() == 0 else {}
+        done = subprocess.run(
+            ["/bin/sh"],
+            input=text.encode(),
+            capture_output=True,
+            cwd=self.root,
+            env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "ROOT": self.root, "HOME": self.root},
+            **account,
+        )
+        if (self.root / "rebooting").exists():
+            (self.root / "rebooting").unlink()
+            self.boot()
+        self.watch("after", text)
+        # Paths that went in rewritten come out as the machine's own.
+        yield tuple(out.replace(bytes(self.root), b"") for out in (done.stdout, done.stderr))
+        return done.returncode
+
+    def remove(self):
+        shutil.rmtree(self.root)

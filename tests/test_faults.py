@@ -1,0 +1,250 @@
+"""Every kind of fault, on the simulated host."""
+
+import itertools
+import os
+import random
+import signal
+import sqlite3
+import tempfile
+from collections import Counter
+
+import pytest
+
+import mitbench.report.text
+import mitbench.stats.analysis  # noqa: F401 (loaded once, before the forks)
+from mitbench.errors import Unreachable
+from mitbench.runner import connect, link
+from mitbench.store.writer import RunWriter
+from tests.helpers import command, stored, wait_for
+from tests.simulated import SimulatedHost
+
+CONFIGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
+# Each sample has a number of its own, and says whether its boot was the config's.
+SAMPLE = command(
+    "grep -q mitigations=$MITBENCH_CONFIG /proc/cmdline && echo >>taken && wc -l <taken",
+    metrics={"n": {"pattern": r"(\d+)", "better": "higher"}},
+)
+
+
+@pytest.fixture
+def host(cli, monkeypatch):
+    host = SimulatedHost(tempfile.mkdtemp()).create()
+    monkeypatch.setattr(connect, "_remote", lambda *_: host)
+    monkeypatch.setattr(link, "_LAST_CALL_SECONDS", 0)
+    yield host
+    host.remove()
+
+
+def matrix(cli, target=(), **keys):
+    hooks = {"before": "touch /var/lib/drained", "after": "rm -f /var/lib/drained"}
+    target = {"ssh": "simulated", "allow_reboot": True, "idle_timeout": 0, **hooks, **dict(target)}
+    defaults = {"configs": CONFIGS, "workloads": {"w": SAMPLE}, "seed": 1}
+    return cli.matrix(targets={"t": target}, **defaults | keys)
+
+
+def at_step(step, moment, act):
+    """A watcher that calls `act` before or after the script with that number."""
+    steps = itertools.count()
+
+    def watch(now, script):
+        if now == moment and next(steps) == step:
+            act()
+
+    return watch
+
+
+def count_steps(cli, host):
+    moments = []
+    host.watch = lambda moment, script: moments.append(moment)
+    cli("run", "m.yaml", "--out", "whole")
+    return moments.count("before")
+
+
+def killed(cli, host, watch, *arguments):
+    pid = os.fork()
+    if pid == 0:
+        try:
+            host.watch = watch
+            cli(*arguments)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
+
+
+def kill_9():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def values(folder):
+    return [row["value"] for row in stored(folder, "measurements")] if folder.exists() else []
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_at_every_step_ends_restored_and_complete(cli, host):
+    matrix(cli, samples=2)
+    before, chance = host.fingerprint(), random.Random(1)
+    steps = count_steps(cli, host)
+    assert steps > 40
+    host.watch = lambda *_: None
+    for step in range(steps):
+        out = cli.folder / f"run-{step}"
+        watch = at_step(step, chance.choice(["before", "after"]), kill_9)
+        killed(cli, host, watch, "run", "m.yaml", "--out", out)
+        kept = values(out)
+        if chance.random() < 0.5:
+            cli("restore", "m.yaml")
+            assert host.fingerprint() == before, step
+        cli("run", "m.yaml", "--out", out, "--resume")
+        assert host.fingerprint() == before, step
+        assert Counter(row["config"] for row in cli.export(out)) == {"off": 2, "auto": 2}, step
+        assert values(out)[: len(kept)] == kept, step
+        assert len(set(values(out))) == 4, step
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["drop", "reset"])
+def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
+    matrix(cli, configs={"off": "mitigations=off"})
+    before, chance = host.fingerprint(), random.Random(1)
+
+    def lose():
+        host.boot() if fault == "reset" else host.close()
+        raise Unreachable("the connection was lost")
+
+    codes = []
+    for step in range(count_steps(cli, host)):
+        host.watch = at_step(step, chance.choice(["before", "after"]), lose)
+        result = cli("run", "m.yaml", "--out", f"run-{step}", code=None)
+        codes.append(result.exit_code)
+        assert host.fingerprint() == before, (step, result.output)
+        if result.exit_code == 0:
+            assert len(cli.export(f"run-{step}")) == 1
+    # Until the checks are through, a lost link is a failed check.
+    assert codes == sorted(codes, reverse=True), codes
+    assert (set(codes), codes.count(0) > 20) == ({2, 0}, True), codes
+
+
+def test_a_config_that_does_not_boot_is_left_out_and_the_others_go_on(cli, host):
+    before = host.fingerprint()
+    said = cli("run", matrix(cli, configs=CONFIGS | {"bad": "root=bad"}, boots=2), code=3).stderr
+    assert said.count("(bad): rebooting") == 1
+    assert Counter(row["config"] for row in cli.export()) == {"off": 2, "auto": 2}
+    assert "of bad is left out" in " ".join(cli.report()["warnings"])
+    assert host.fingerprint() == before
+
+
+def test_a_boot_whose_flags_did_not_act_is_kept_out(cli, host):
+    host.write("pti-is-built-in", "yes")
+    assert "meltdown reads 'Mitigation: PTI'" in cli("run", matrix(cli), code=3).stderr
+    assert {row["config"] for row in cli.export()} == {"auto"}
+
+
+def test_configs_with_the_same_effect_are_called_out(cli, host):
+    host.write("immune", "Not affected")
+    host.boot()
+    said = cli("run", matrix(cli, boots=2)).stderr
+    assert 0 < said.index("seem to change nothing") < said.index("boot 3/4")
+    assert "off and auto gave the same" in cli.report()["warnings"][0]
+
+
+def test_a_silent_host_is_power_cycled(cli, host):
+    before = host.fingerprint()
+    target = {"reboot_timeout": 0.1, "power_cycle": f"touch {host.root}/power-cycled"}
+    cli("run", matrix(cli, target, configs={"bad": "hang"} | CONFIGS), code=3)
+    assert len(cli.export()) == 2
+    assert host.fingerprint() == before
+
+
+def test_a_silent_host_without_a_switch_is_exit_4_and_restore_finishes(cli, host):
+    before = host.fingerprint()
+    said = cli("run", matrix(cli, {"reboot_timeout": 0.1}, configs={"bad": "hang"}), code=4).stderr
+    assert "power-cycle it. Then run `mitbench restore" in said
+    cli("restore", "m.yaml", "--wait", 1, code=4)
+    host.boot()
+    cli("restore", "m.yaml")
+    assert host.fingerprint() == before
+
+
+def test_a_host_that_refuses_root_is_exit_4_and_keeps_its_power(cli, host, monkeypatch):
+    start = host._start
+
+    def no_sudo(script, root):
+        refused = root and "mitbench.boot" in host.read("proc/cmdline")
+        return start(
+            b"echo 'sudo: a password is required' >&2; exit 1" if refused else script, root
+        )
+
+    monkeypatch.setattr(host, "_start", no_sudo)
+    target = {"reboot_timeout": 0.1, "power_cycle": "touch cut"}
+    assert "password is required" in cli("run", matrix(cli, target), code=4).stderr
+    assert not (cli.folder / "cut").exists()
+
+
+def test_a_workload_that_always_takes_the_host_down_costs_only_its_own_samples(cli, host):
+    def crash(moment, script):
+        if moment == "after" and "crash-now" in script:
+            host.boot()
+            raise Unreachable("the connection was lost")
+
+    host.watch = crash
+    workloads = {"crash": command(": crash-now"), "w": SAMPLE}
+    cli("run", matrix(cli, configs={"off": "mitigations=off"}, workloads=workloads), code=3)
+    assert [row["workload"] for row in cli.export()] == ["w"]
+
+
+def test_a_full_disk_on_the_controller_restores_and_resumes(cli, host, monkeypatch):
+    before, insert = host.fingerprint(), RunWriter._insert
+
+    def full(self, table, row):
+        if row.get("sample") == 2:
+            raise sqlite3.OperationalError("database or disk is full")
+        return insert(self, table, row)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RunWriter, "_insert", full)
+        assert "disk is full" in cli("run", matrix(cli), code=3).stderr
+    assert host.fingerprint() == before
+    cli("run", "m.yaml", "--resume")
+    assert [row["value"] for row in cli.export()].count("1.0") == 1
+    assert len(cli.export()) == 2
+
+
+def test_resume_refuses_a_changed_matrix_but_not_a_new_comment(cli, host):
+    file = matrix(cli)
+    cli("run", file)
+    file.write_text(file.read_text() + "# a note\n")
+    cli("run", file, "--resume")
+    assert len(cli.export()) == 2
+    assert "has changed" in cli("run", matrix(cli, samples=2), "--resume", code=2).stderr
+
+
+def test_flags_that_an_update_copied_into_an_entry_are_found(cli, host):
+    update = command("mkdir -p /boot/loader; cat /proc/cmdline >/boot/loader/new.conf")
+    said = cli("run", matrix(cli, workloads={"w": update}), code=4).stderr
+    assert "were copied into /boot/loader/new.conf" in said
+
+
+def test_an_edit_of_custom_cfg_during_the_run_survives(cli, host):
+    edit = command("echo '# new' >>/boot/grub/custom.cfg")
+    cli("run", matrix(cli, configs={"off": "nopti"}, workloads={"w": edit}))
+    assert host.read("boot/grub/custom.cfg") == "# the owner's\n# new\n"
+
+
+def test_a_one_shot_that_would_stick_is_refused(cli, host):
+    host.write("abstraction", "lvm\n")
+    before = host.fingerprint()
+    said = cli("run", matrix(cli), code=2).stderr
+    assert "grubenv is on lvm" in said
+    assert "`boot: kexec`" in said
+    assert host.fingerprint() == before
+
+
+def test_a_second_run_is_refused_and_a_dead_one_cleaned_up(cli):
+    slow = cli.matrix("slow.yaml", workloads={"w": command("touch begun; sleep 600")})
+    process = cli.start("run", slow, "--out", "first")
+    wait_for((cli.folder / "begun").exists)
+    assert f"busy with the run {cli.folder / 'first'}" in cli("run", cli.matrix(), code=2).stderr
+    assert "still running" in cli("restore", "m.yaml", code=2).stderr
+    process.kill()
+    process.wait()
+    assert "restoring what the run" in cli("run", "m.yaml").stderr
