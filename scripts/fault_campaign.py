@@ -81,9 +81,6 @@ def main() -> None:
     options = parser.parse_args()
     chance, faults, runs = random.Random(options.seed), Counter(), 0
     with server() as host:
-        # With rootwait, a missing root is an endless wait, which needs a power switch.
-        host.sh("sed -i 's/ rootwait/ rootdelay=1/' /boot/grub/grub.cfg")
-        host.reboot()
         cable = Cable(host.guest.port)
         while (left := options.faults - faults.total()) > 0:
             cli = Cli(Path(tempfile.mkdtemp(prefix="mitbench-campaign-")))

@@ -41,6 +41,11 @@ def test_dracut_is_told_to_reboot_when_it_finds_no_root():
     assert "rd.shell=0 rd.emergency=reboot" in str(compose(parse("ro"), None, "x", dracut=True))
 
 
+def test_a_configs_own_root_is_not_waited_for_forever():
+    assert str(compose(parse("rootwait"), parse("root=/x"), "x")).startswith("rootdelay=5 ")
+    assert str(compose(parse("rootwait"), parse("nopti"), "x")).startswith("rootwait ")
+
+
 def test_no_flags_keep_the_hosts_own():
     assert composed("arm64", None) == (
         "root=/dev/nvme0n1p2 ro console=ttyAMA0 kpti=0 ssbd=force-on panic=10 mitbench.boot=x"

@@ -239,6 +239,11 @@ def test_a_one_shot_that_would_stick_is_refused(cli, host):
     assert host.fingerprint() == before
 
 
+def test_a_host_whose_reboots_skip_the_boot_loader_is_refused(cli, host):
+    host.write("etc/default/kexec", "LOAD_KEXEC=true\n")
+    assert "Set LOAD_KEXEC=false" in cli("check", matrix(cli), code=2).stderr
+
+
 def test_a_second_run_is_refused_and_a_dead_one_cleaned_up(cli):
     slow = cli.matrix("slow.yaml", workloads={"w": command("touch begun; sleep 600")})
     process = cli.start("run", slow, "--out", "first")

@@ -18,6 +18,12 @@ _AUTOMATIC = (SystemdBoot, GrubOneShot)
 
 
 def choose_method(wanted: str, host: Host, stock: Cmdline) -> BootMethod:
+    # Debian's kexec-tools is installed this way.
+    if host.run("command -v kexec && grep -q '^LOAD_KEXEC=true' /etc/default/kexec").status == 0:
+        raise Unsuitable(
+            "its reboots skip the boot loader, so a config's flags would stay. "
+            "Set LOAD_KEXEC=false in /etc/default/kexec"
+        )
     candidates = _AUTOMATIC if wanted == "auto" else (_METHODS[wanted],)
     try:
         for candidate in candidates:

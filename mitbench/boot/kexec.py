@@ -15,8 +15,6 @@ _OBSTACLES = """
 command -v kexec >/dev/null || echo 'it lacks kexec; install the package kexec-tools there'
 grep -qsx 1 /proc/sys/kernel/kexec_load_disabled && echo 'kernel.kexec_load_disabled is set'
 grep -qsx 1 /sys/kernel/kexec_loaded && echo 'a kernel is loaded already; unload it with kexec -u'
-grep -qs '^LOAD_KEXEC=true' /etc/default/kexec &&
-    echo 'with LOAD_KEXEC=true in /etc/default/kexec, every reboot would keep the flags'
 """
 # Where no boot entry says so: the usual names, early microcode first.
 _USUAL_FILES = """

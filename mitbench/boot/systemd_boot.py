@@ -10,10 +10,10 @@ from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
 _ENTRY = "mitbench-once.conf"
-# Four bytes of attributes, then UTF-16.
+# Four bytes of attributes, then UTF-16. These files cannot seek, so tail must not open them.
 _VARIABLE = """variable() {
-    tail -c +5 /sys/firmware/efi/efivars/$1-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f 2>/dev/null |
-        tr -d '\\0'
+    cat /sys/firmware/efi/efivars/$1-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f 2>/dev/null |
+        tail -c +5 | tr -d '\\0'
 }"""
 _PROBE = f"""{_VARIABLE}
 case $(variable LoaderInfo) in systemd-boot*) ;; *) exit 0 ;; esac

@@ -3,7 +3,7 @@
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -42,6 +42,8 @@ class Prompts:
 class Host(ABC):
     has_root = False
     """Whether `run(root=True)` works. Known once the host is open."""
+    reset: Callable[[], None] | None = None
+    """A reset button, for a host that has its own."""
 
     @abstractmethod
     def open(self, patience: float | None = None) -> None:

@@ -80,7 +80,10 @@ def compose(stock: Cmdline, flags: Cmdline | None, marker: str, dracut: bool = F
     # Without this, a kernel that panics waits forever instead of returning to the stock boot.
     if stock.value("panic") in (None, "0"):
         kept.append(Token("panic", "10"))
-    # Likewise dracut's initramfs, which opens a shell when it finds no root.
+    # `rootwait` would wait forever for a root of the config's that does not exist.
+    if flags and flags.value("root") and Token("rootwait") in kept:
+        kept = [Token("rootdelay", "5") if token.name == "rootwait" else token for token in kept]
+    # dracut's initramfs would open a shell when it finds no root.
     if dracut:
         kept += [Token("rd.shell", "0"), Token("rd.emergency", "reboot")]
     # The marker comes last because loaders cut a long line from the end.

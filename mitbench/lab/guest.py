@@ -1,10 +1,12 @@
 """Runs a lab image under QEMU's software emulation, reachable on loopback alone."""
 
+import os
 import shutil
 import socket
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -74,7 +76,7 @@ class Guest:
         with (self.folder / "qemu.log").open("w") as log:
             self.process = subprocess.Popen(
                 [*guard, *self._command()],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if self.detach else subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
@@ -83,7 +85,7 @@ class Guest:
 
     def __exit__(self, *_: object) -> None:
         self.process.kill()
-        self.process.wait()
+        self.process.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @property
@@ -99,19 +101,26 @@ class Guest:
 
     def connect(self) -> SshHost:
         host = SshHost(self.address, Prompts())
+        host.reset = self._reset
         for _ in range(_START_SECONDS // 10):
             try:
                 reconnect(host, 10, Stop())
                 return host
             except Unreachable:
                 if self.process.poll() is not None:
-                    reason = last_line((self.folder / "qemu.log").read_text(errors="replace"))
+                    log = (self.folder / "qemu.log").read_text(errors="replace")
+                    reason = last_line(log.replace("(qemu)", ""))
                     raise TargetError(f"QEMU stopped: {reason}") from None
         console = last_line((self.folder / "console.log").read_text(errors="replace"))
         raise TargetError(
             f"the lab guest did not start (its console ends: {console}). "
             "Try `mitbench lab build --rebuild`"
         )
+
+    def _reset(self) -> None:
+        if self.process.stdin:
+            with suppress(BrokenPipeError):
+                os.write(self.process.stdin.fileno(), b"system_reset\n")
 
     def wait_for_power_off(self) -> None:
         try:
@@ -132,6 +141,7 @@ class Guest:
             f"threads={machine.threads}",
             "-m": str(machine.memory_mb),
             "-display": "none",
+            "-monitor": "none" if self.detach else "stdio",
             "-serial": f"file:{self.folder / 'console.log'}",
             "-drive": f"file={disk},format=raw,if=none,id=root,cache=unsafe,snapshot={snapshot}",
             "-device": "nvme,drive=root,serial=root,bootindex=1",

@@ -56,6 +56,12 @@ class Target(Section):
     def _default_guest(cls, options: Any) -> Any:
         return {} if options in (None, "true") else options
 
+    @model_validator(mode="before")
+    @classmethod
+    def _guests_boot_quickly(cls, written: Any) -> Any:
+        is_guest = isinstance(written, dict) and "qemu" in written
+        return {"reboot_timeout": 180} | written if is_guest else written
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if sum((self.ssh is not None, self.qemu is not None, self.local)) != 1:

@@ -41,7 +41,7 @@ class Link:
     def _wait(self, ready: Callable[[], bool]) -> None:
         # Ctrl-C does not end this: the restore needs the host to be up as well.
         seconds = _LAST_CALL_SECONDS if self.given_up else self.target.reboot_timeout
-        may_cycle = self.target.power_cycle and not self.given_up
+        may_cycle = bool(self.target.power_cycle or self.host.reset) and not self.given_up
         while True:
             try:
                 reconnect(self.host, seconds, self.abandon, ready)
@@ -53,7 +53,13 @@ class Link:
                     self.given_up = True
                     raise Silent(f"it did not come back; {error}") from None
             may_cycle = False
-            self.say(f"silent for {duration(seconds)}; running `power_cycle`")
-            job = Job(self.target.power_cycle or "", self.target.hook_timeout, keep_children=True)
+            self.say(f"silent for {duration(seconds)}; cycling its power")
+            self._cycle_power()
+
+    def _cycle_power(self) -> None:
+        if self.target.power_cycle:
+            job = Job(self.target.power_cycle, self.target.hook_timeout, keep_children=True)
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
                 self.say(f"`power_cycle` failed: {problem}")
+        elif self.host.reset:
+            self.host.reset()

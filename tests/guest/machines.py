@@ -70,4 +70,6 @@ def server(recipe=None, *qemu_arguments):
         Guest(image, Machine(extra_arguments=qemu_arguments)) as guest,
         closing(guest.connect()) as host,
     ):
+        # With kexec-tools' default, mitbench rightly refuses every boot method.
+        host.check("set up the guest", "rm -f /etc/default/kexec")
         yield Server(guest, host)

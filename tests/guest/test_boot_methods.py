@@ -69,9 +69,6 @@ def test_grub_with_a_separate_boot_then_with_the_bls_layout(cli, second_disk):
         move_boot(host, "mkfs.ext4 -q")
         assert host.sh("cat /proc/cmdline").startswith("BOOT_IMAGE=/vmlinuz")
         configs = {"off": "mitigations=off odd=$a;b", "bad": "root=/dev/none init=/none panic=1"}
-        # Without rootwait, a missing root is a panic and not an endless wait.
-        host.sh("sed -i 's/ rootwait/ rootdelay=1/' /boot/grub/grub.cfg")
-        host.reboot()
         said = boots_and_restores(cli, host, "separate", code=3, configs=configs)
         assert "(bad): the config has failed" in said
         assert sum(bool(boot["problem"]) for boot in stored(cli.folder / "separate", "boots")) == 1
@@ -94,7 +91,7 @@ function blscfg {
 CFG
 sed -i '/BEGIN .*10_linux/,/END .*10_linux/c source $prefix/blscfg.cfg\nblscfg' grub2/grub.cfg""")
         host.reboot()
-        assert re.match(r"BOOT_IMAGE=\(hd0", host.sh("cat /proc/cmdline"))
+        assert re.match(r"BOOT_IMAGE=\(hd", host.sh("cat /proc/cmdline"))
         boots_and_restores(cli, host, "bls")
 
 

@@ -63,3 +63,30 @@ cp -r /root/.ssh /home/admin/; chown -R admin: /home/admin""")
         files = [file for file in cli.folder.rglob("*") if file.is_file()]
         assert not any(b"sesame" in file.read_bytes() for file in files)
         assert host.fingerprint() == before
+
+
+def test_a_guest_that_hangs_is_reset_and_the_others_go_on(cli):
+    target = {"qemu": {}, "reboot_timeout": 45, "idle_timeout": 0}
+    configs = {"hangs": "rootdelay=9999", "off": "nopti"}
+    assert (
+        "cycling its power"
+        in cli("run", cli.matrix(targets={"vm": target}, configs=configs), code=3).stderr
+    )
+    assert [row["config"] for row in cli.export()] == ["off"]
+
+
+def test_a_full_disk_on_the_target_loses_nothing(cli):
+    with server() as host:
+        before = host.fingerprint()
+        fill = "cd $MITBENCH_FOLDER; touch /full a b; fallocate -l 99G a; cat /dev/zero >b"
+        matrix = cli.matrix(
+            targets={"t": host.target(allow_reboot=True, idle_timeout=0)},
+            configs={"off": "nopti"},
+            workloads={"w": command(f"test -e /full || {{ {fill}; }}")},
+            boots=2,
+        )
+        assert "No space left" in cli("run", matrix, code=3).stderr
+        assert host.fingerprint() == before
+        cli("run", matrix, "--resume", code=3)
+        assert len(cli.export()) == 1
+        assert host.fingerprint() == before
