@@ -27,10 +27,11 @@ class Fallback:
 
     def install(self) -> None:
         timer = (files(__package__) / "timer.sh").read_text()
+        # The "-" keeps a timer that is killed from leaving the system "degraded".
         unit = (
             "[Unit]\nDescription=Restore this machine if mitbench falls silent\n"
             f"DefaultDependencies=no\nIgnoreOnIsolate=yes\nRequiresMountsFor={self.record.folder}\n"
-            f'[Service]\nExecStart=/bin/sh "{self.record.folder}/timer"\nKillMode=process\n'
+            f'[Service]\nExecStart=-/bin/sh "{self.record.folder}/timer"\nKillMode=process\n'
         )
         wants = _LINK.rpartition("/")[0]
         script = f"""
@@ -40,6 +41,7 @@ if {_WITH_SYSTEMD}; then
     [ -d {wants} ] || {{ : >"$state/made-wants"; mkdir {wants}; }}
     printf %s {quote(unit)} >{_UNIT}
     ln -sf {_UNIT} {_LINK}
+    systemctl daemon-reload
     systemctl start mitbench-fallback.service
 fi
 """

@@ -33,6 +33,7 @@ _FINGERPRINT = """
 cat /proc/cmdline
 find /boot /etc/default /etc/systemd/system /efi -type f -exec cksum {} + -o -print 2>&1 | sort
 ls -A /var/lib /var/tmp | grep -v systemd-private
+systemctl list-units --all --plain --no-legend --state=failed,running 'mitbench*'
 """
 
 
