@@ -3,14 +3,14 @@
 
 Each run goes on, through --resume, until it ends by itself. Then the guest must be as it was, and
 the run must hold each planned sample once, among them all that it held at each kill.
-Run it with the Python of .venv, which scripts/test makes. It takes about 20 minutes on 2 cores.
+Run it with the Python of .venv, which scripts/test makes.
 """
 
 import argparse
 import random
-import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -22,7 +22,8 @@ from tests.helpers import Cli, command, stored, wait_for
 
 GOOD = {"off": "mitigations=off", "auto": "mitigations=auto"}
 BAD = {"no-root": "root=/dev/none panic=1", "no-init": "init=/none panic=1"}
-SAMPLES = 2
+SAMPLES = 6
+TICK = 0.25
 # A value of its own for each sample, and a failure if the boot is not the config's.
 SAMPLE = command(
     "grep -q mitigations=$MITBENCH_CONFIG /proc/cmdline && sleep 1 && date +%s",
@@ -52,23 +53,30 @@ def one_run(host: Server, cable: Cable, cli: Cli, chance: random.Random, budget:
             process, starts = cli.start("run", matrix, "--out", out, "--resume"), starts + 1
             # Before this line nothing has been changed, so a fault would prove nothing.
             wait_for(lambda p=process, n=starts: cli.log.count("Saving to") == n or p.poll(), 600)
-        try:
-            process.wait(chance.uniform(0, 25) if faults.total() < budget else 3600)
-        except subprocess.TimeoutExpired:
-            fault = chance.choice(["kill", "dropped link"])
+        time.sleep(TICK)
+        doing = [line for line in cli.log.splitlines() if "warning" not in line][-1]
+        # Samples take far less time than reboots, and would otherwise hardly ever be hit.
+        seconds_apart = 5 if "): w," in doing else 45
+        if (
+            faults.total() < budget
+            and chance.random() < TICK / seconds_apart
+            and not process.poll()
+        ):
+            fault = chance.choice(["kill", "dropped link", "dropped link"])
             faults[fault] += 1
-            print(f"{fault} after: {cli.log.splitlines()[-1]}", flush=True)
+            print(f"{fault}, with {len(values(out))} samples stored, after: {doing}", flush=True)
             if fault == "kill":
                 process.kill()
                 process.wait()
-                process, kept = None, values(out)
+                kept.append(values(out))
+                process = None
             else:
-                cable.unplug(chance.uniform(0, 5))
+                cable.unplug(chance.uniform(0, 3))
     # 3, because the bad configs have no samples.
     assert process.returncode == 3, f"exit {process.returncode}"
     assert host.fingerprint() == before, "the guest is not as it was"
     assert Counter(row["config"] for row in cli.export(out)) == dict.fromkeys(GOOD, SAMPLES)
-    assert values(out)[: len(kept)] == kept, "a sample was lost"
+    assert all(values(out)[: len(then)] == then for then in kept), "a sample was lost"
     assert len(set(values(out))) == len(values(out)), "a sample was doubled"
     faults["bad boot"] = sum(boot["config"] in BAD for boot in stored(out, "boots"))
     return faults
@@ -85,7 +93,7 @@ def main() -> None:
         while (left := options.faults - faults.total()) > 0:
             cli = Cli(Path(tempfile.mkdtemp(prefix="mitbench-campaign-")))
             print(f"run {(runs := runs + 1)}, logging to {cli.folder}", flush=True)
-            faults += one_run(host, cable, cli, chance, budget=min(left, 13))
+            faults += one_run(host, cable, cli, chance, budget=min(left, 14))
     print(f"{faults.total()} faults in {runs} runs, {dict(faults)}: none stranded, no sample lost")
 
 
