@@ -124,6 +124,23 @@ def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
     assert (set(codes), codes.count(0) > 20) == ({2, 0}, True), codes
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_link_lost_just_after_a_dead_run_is_cleared_does_not_end_the_resume(cli, host):
+    matrix(cli)
+    killed(cli, host, at_step(25, "after", kill_9), "run", "m.yaml")
+    drops = []
+
+    def drop_once(moment, script):
+        if "grub2 grub" in script and not drops:
+            drops.append(moment)
+            host.close()
+            raise Unreachable("the connection was lost")
+
+    host.watch = drop_once
+    assert "restoring what the run" in cli("run", "m.yaml", "--resume").stderr
+    assert (len(drops), len(cli.export())) == (1, 2)
+
+
 def test_a_config_that_does_not_boot_is_left_out_and_the_others_go_on(cli, host):
     before = host.fingerprint()
     said = cli("run", matrix(cli, configs=CONFIGS | {"bad": "root=bad"}, boots=2), code=3).stderr

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mitbench import __version__
-from mitbench.errors import TargetError
+from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.host import Prompts
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import Plan
@@ -28,6 +28,8 @@ from mitbench.stop import Interrupted, Stop
 from mitbench.store.folder import RunInfo, now
 from mitbench.store.writer import CannotSave, RunWriter
 from mitbench.workloads import Workload
+
+_MOST_LOST_LINKS = 5
 
 
 def describe(plan: Plan, targets: list[str]) -> RunInfo:
@@ -104,24 +106,8 @@ def run_plan(
 
 
 def _run_one(context: Context) -> Outcome:
-    found = context.found
     try:
-        # The connection has been idle while other targets ran, or while the user was asked.
-        context.link.recover()
-        if found.leftover:
-            context.pace.say(f"restoring what {found.leftover} left")
-            restore(found.record, context.link)
-            found = inspect(found.name, found.host, context.matrix, may_install=found.may_install)
-        if found.to_install and not found.problems:
-            context.pace.doing(f"installing {' '.join(found.to_install)}")
-            install(found.host, found.to_install, context.abandon)
-            context.pace.say(
-                f"installed {' '.join(found.to_install)}. That is the one change that stays; "
-                "no new service runs"
-            )
-            found = inspect(found.name, found.host, context.matrix)
-        if found.problems:
-            raise TargetError(found.problems[0])
+        found = _make_ready(context)
     except Interrupted:
         return Outcome()
     except NotRestored as error:
@@ -129,3 +115,34 @@ def _run_one(context: Context) -> Outcome:
     except TargetError as error:
         return Outcome(error=error)
     return run_target(replace(context, found=found))
+
+
+def _make_ready(context: Context) -> Inspection:
+    """Clears what a dead run left and installs what was asked for, inspecting again after each."""
+    found = context.found
+    # The connection has been idle while other targets ran, or while the user was asked.
+    context.link.recover()
+    if found.leftover:
+        context.pace.say(f"restoring what {found.leftover} left")
+        restore(found.record, context.link)
+        found = _inspect_again(context, found.may_install)
+    if found.to_install and not found.problems:
+        context.pace.doing(f"installing {' '.join(found.to_install)}")
+        install(found.host, found.to_install, context.abandon)
+        context.pace.say(
+            f"installed {' '.join(found.to_install)}. That is the one change that stays; "
+            "no new service runs"
+        )
+        found = _inspect_again(context, may_install=False)
+    if found.problems:
+        raise TargetError(found.problems[0])
+    return found
+
+
+def _inspect_again(context: Context, may_install: bool) -> Inspection:
+    for _ in range(_MOST_LOST_LINKS):
+        try:
+            return inspect(context.found.name, context.host, context.matrix, None, may_install)
+        except Unreachable:
+            context.link.recover()
+    raise Unreachable("the connection keeps dropping")
