@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from mitbench.kernel.catalogue import FLAGS, is_mitigation
 from mitbench.kernel.cmdline import MARKER, Cmdline, parse
 from mitbench.kernel.lint import flag_of, settings
-from mitbench.kernel.status import State, read_status
+from mitbench.kernel.status import State, has_pti, read_status
 
 # What stays on whatever the flags say.
 _NEVER_OFF = re.compile(
@@ -43,7 +43,7 @@ class Observed:
 
     @property
     def pti(self) -> bool:
-        return bool({"pti", "kaiser"} & set(self.cpu_flags))
+        return has_pti(self.cpu_flags)
 
 
 def contradictions(flags: Cmdline, seen: Observed, stock: Observed) -> list[str]:

@@ -1,6 +1,7 @@
 """What the text of a file under /sys/devices/system/cpu/vulnerabilities means."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -45,6 +46,11 @@ def read_status(text: str) -> Status:
     if head.startswith(("Mitigation", "Vulnerable", "Processor vulnerable")):
         return Status(State.VULNERABLE, active=bool(_RUNS_IN_VAIN.search(rest)))
     return Status(State.UNKNOWN, active=False)
+
+
+def has_pti(cpu_flags: Iterable[str]) -> bool:
+    """The status file says "Not affected" of an immune CPU even while PTI runs."""
+    return not {"pti", "kaiser"}.isdisjoint(cpu_flags)
 
 
 def read_dump(text: str) -> dict[str, str]:

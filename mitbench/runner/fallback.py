@@ -10,12 +10,13 @@ from shlex import quote
 from mitbench.runner.record import UndoRecord
 
 _UNIT = "/etc/systemd/system/mitbench-fallback.service"
-_LINK = "/etc/systemd/system/sysinit.target.wants/mitbench-fallback.service"
+_WANTS = "/etc/systemd/system/sysinit.target.wants"
+_LINK = f"{_WANTS}/mitbench-fallback.service"
 _WITH_SYSTEMD = "[ -d /run/systemd/system ]"
 _UNDO = f"""
 [ ! -s /run/mitbench-timer ] || kill "$(cat /run/mitbench-timer)" 2>/dev/null || true
 rm -f /run/mitbench-timer /run/mitbench-contact {_UNIT} {_LINK}
-[ ! -e "$state/made-wants" ] || rmdir {_LINK.rpartition("/")[0]} || true
+[ ! -e "$state/made-wants" ] || rmdir {_WANTS} || true
 ! {_WITH_SYSTEMD} || systemctl daemon-reload || true
 """
 
@@ -33,12 +34,11 @@ class Fallback:
             f"DefaultDependencies=no\nIgnoreOnIsolate=yes\nRequiresMountsFor={self.record.folder}\n"
             f'[Service]\nExecStart=-/bin/sh "{self.record.folder}/timer"\nKillMode=process\n'
         )
-        wants = _LINK.rpartition("/")[0]
         script = f"""
 printf %s {quote(timer)} >"$state/timer"
 echo {self.patience} >"$state/patience"
 if {_WITH_SYSTEMD}; then
-    [ -d {wants} ] || {{ : >"$state/made-wants"; mkdir {wants}; }}
+    [ -d {_WANTS} ] || {{ : >"$state/made-wants"; mkdir {_WANTS}; }}
     printf %s {quote(unit)} >{_UNIT}
     ln -sf {_UNIT} {_LINK}
     systemctl daemon-reload

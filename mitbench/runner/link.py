@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from mitbench.boot.reboot import is_up, start_reboot
 from mitbench.errors import LoginRefused, TargetError, Unreachable
@@ -16,6 +17,9 @@ from mitbench.stop import Stop
 from mitbench.text import duration
 
 _LAST_CALL_SECONDS = 10
+_MOST_LOST_LINKS = 5
+
+Outcome = TypeVar("Outcome")
 
 
 class Silent(TargetError):
@@ -37,6 +41,16 @@ class Link:
 
     def recover(self) -> None:
         self._wait(partial(is_up, self.host))
+
+    def persist(self, attempt: Callable[[], Outcome]) -> Outcome:
+        """For work that can simply start over after a lost link."""
+        for _ in range(_MOST_LOST_LINKS):
+            try:
+                return attempt()
+            except Unreachable as error:
+                self.say(f"{error}; waiting for it")
+                self.recover()
+        raise Unreachable("the connection keeps dropping")
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         # Ctrl-C does not end this: the restore needs the host to be up as well.

@@ -8,6 +8,7 @@ exists, the target is busy.
 import getpass
 import json
 import os
+import re
 import socket
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -23,6 +24,8 @@ from mitbench.text import printable
 
 FORMAT = 1
 NEEDS_REBOOT = 10
+# Room that is kept for our own writes, should a workload fill the disk.
+_RESERVE = 'head -c 4M /dev/urandom >"$state/reserve" 2>/dev/null || true'
 
 _SYSTEM_FOLDER = '"${MITBENCH_STATE_HOME:-/var/lib}/mitbench"'
 _USER_FOLDER = '"${MITBENCH_STATE_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}}/mitbench"'
@@ -126,6 +129,7 @@ printf %s {quote(json.dumps(asdict(owner)))} >"$draft/owner"
 printf %s {quote(script)} >"$draft/restore"
 sync "$draft"/* 2>/dev/null || sync
 mv -T "$draft" "$state"
+{_RESERVE}
 """,
             root=self.root,
         )
@@ -154,8 +158,20 @@ mv -T "$draft" "$state"
                 file = f'"$state/{phase}/{step_name}"'
                 lines += [f'printf %s {text} >"$state/draft"', f'mv "$state/draft" {file}']
                 lines.append(f'sync {file} "$state/{phase}" 2>/dev/null || sync')
-        self.host.check(what, "\n".join([*lines, script]), root=self.root, timeout=600)
+        self._write(what, "\n".join([*lines, script]))
         return step_name
+
+    def _write(self, what: str, script: str) -> None:
+        try:
+            self.host.check(what, script, root=self.root, timeout=600)
+        except TargetError as error:
+            # dash says "I/O error" where other shells name the cause.
+            if not re.search("No space left|I/O error|quota exceeded", str(error)):
+                raise
+            release = (
+                f'state={quote(self.folder)}\nrm -f "$state/reserve"\ntrap {quote(_RESERVE)} EXIT'
+            )
+            self.host.check(what, f"{release}\n({script}\n)", root=self.root, timeout=600)
 
     def forget(self, step: str) -> None:
         """Drop the undo of a change that the run has taken back itself."""

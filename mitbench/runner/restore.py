@@ -11,7 +11,6 @@ from mitbench.stop import Interrupted
 from mitbench.text import last_line
 
 _MAX_REBOOTS = 2
-_MAX_LOST_LINKS = 5
 
 
 class _StepFailed(TargetError):
@@ -32,13 +31,7 @@ class NotRestored(MitbenchError):
 def restore(record: UndoRecord, link: Link) -> Facts:
     """Every step can be repeated, so after a lost link it starts over."""
     try:
-        for _ in range(_MAX_LOST_LINKS):
-            try:
-                return _replay(record, link)
-            except Unreachable:
-                link.say("waiting for it to answer, to restore it")
-                link.recover()
-        raise Unreachable("the connection keeps dropping")
+        return link.persist(lambda: _replay(record, link))
     except TargetError as error:
         raise NotRestored(error, record) from None
     except Interrupted:

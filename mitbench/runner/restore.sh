@@ -29,6 +29,7 @@ exec 9<"$state" && flock 9 2>/dev/null
 [ -d "$state" ] || exit 0
 
 # A step that fails on a full disk may work once the others have made room.
+rm -f "$state/reserve"
 undo early 2>/dev/null
 failed=
 undo early

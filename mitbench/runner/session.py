@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mitbench import __version__
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import TargetError
 from mitbench.hosts.host import Prompts
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import Plan
@@ -28,8 +28,6 @@ from mitbench.stop import Interrupted, Stop
 from mitbench.store.folder import RunInfo, now
 from mitbench.store.writer import CannotSave, RunWriter
 from mitbench.workloads import Workload
-
-_MOST_LOST_LINKS = 5
 
 
 def describe(plan: Plan, targets: list[str]) -> RunInfo:
@@ -140,9 +138,5 @@ def _make_ready(context: Context) -> Inspection:
 
 
 def _inspect_again(context: Context, may_install: bool) -> Inspection:
-    for _ in range(_MOST_LOST_LINKS):
-        try:
-            return inspect(context.found.name, context.host, context.matrix, None, may_install)
-        except Unreachable:
-            context.link.recover()
-    raise Unreachable("the connection keeps dropping")
+    again = partial(inspect, context.found.name, context.host, context.matrix, None, may_install)
+    return context.link.persist(again)

@@ -7,6 +7,7 @@ from typing import Any
 from mitbench.errors import MitbenchError, TargetError, Unreachable
 from mitbench.hosts.facts import is_this_machine
 from mitbench.kernel.effect import alike
+from mitbench.kernel.status import has_pti
 from mitbench.matrix.plan import Slot
 from mitbench.runner.bench import Bench
 from mitbench.runner.booting import record_boot_undo
@@ -127,7 +128,7 @@ def _walk(context: Context, benches: list[Bench]) -> None:
 
 
 def _state(facts: dict[str, Any]) -> tuple[str, object]:
-    return facts["cmdline"], (facts["vulnerabilities"], facts["cpus"], "pti" in facts["cpu_flags"])
+    return facts["cmdline"], (facts["vulnerabilities"], facts["cpus"], has_pti(facts["cpu_flags"]))
 
 
 def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:

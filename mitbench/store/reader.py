@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mitbench.errors import InputError
+from mitbench.kernel.status import has_pti
 from mitbench.samples import VULNERABILITY, Samples, tidy
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
@@ -72,7 +73,7 @@ def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:
         "config": boot["config"],
         "boot": boot["label"],
         **{name: str(facts[name]) for name in ("kernel", "cpu", "microcode", "cpus", "smt")},
-        "pti": "on" if {"pti", "kaiser"} & set(facts["cpu_flags"]) else "off",
+        "pti": "on" if has_pti(facts["cpu_flags"]) else "off",
         "emulated": "yes" if boot["emulated"] else "no",
         "cmdline": facts["cmdline"],
         **{VULNERABILITY + name: text for name, text in facts["vulnerabilities"].items()},
