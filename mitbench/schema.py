@@ -60,6 +60,10 @@ def _cpu_list(written: Any) -> str:
     return text
 
 
+def _without_percent_sign(written: Any) -> Any:
+    return written.removesuffix("%") if isinstance(written, str) else written
+
+
 CpuList = Annotated[str, BeforeValidator(_cpu_list)]
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 LocalFile = Annotated[Path, AfterValidator(_local_file)]
@@ -67,6 +71,7 @@ TargetPath = Annotated[str, AfterValidator(_absolute)]
 Script = Annotated[str, AfterValidator(_not_blank)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
+Percent = Annotated[float, BeforeValidator(_without_percent_sign), Field(ge=0, lt=100)]
 Deadline = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
 
 

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 Better = Literal["higher", "lower"]
+ASSUMED_HIGHER = "Assumed that higher is better. If not, pass --better lower."
 
 _TIME = (
     r"(?:[nuµμm]?s|[nuµμm]?secs?|(?:nano|micro|milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hours?"
@@ -22,6 +23,12 @@ def direction_of(unit: str) -> Better | None:
     if _COST.fullmatch(unit):
         return "lower"
     return "higher" if _RATE.fullmatch(unit) else None
+
+
+def choose_direction(stated: str, unit: str, fallback: Better | None) -> Better | None:
+    if stated:
+        return "higher" if stated == "higher" else "lower"
+    return direction_of(unit) or fallback
 
 
 def is_plausible(value: float) -> bool:

@@ -6,7 +6,19 @@ from typing import Any
 import click
 
 from mitbench import __version__
-from mitbench.cli import check, export, import_, init, lab, report, restore, run, status
+from mitbench.cli import (
+    check,
+    export,
+    gate,
+    history,
+    import_,
+    init,
+    lab,
+    report,
+    restore,
+    run,
+    status,
+)
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, MitbenchError
 
@@ -47,6 +59,8 @@ for command in (
     check.check,
     run.run,
     report.report,
+    gate.gate,
+    history.history,
     export.export,
     import_.import_,
     restore.restore,

@@ -33,12 +33,13 @@ def refuse_overwriting(file: Path | None, inputs: list[Path]) -> None:
             raise InputError(f"{file} is one of the inputs; name another file with -o")
 
 
-def deliver(text: str, file: Path | None) -> None:
+def deliver(text: str, file: Path | None, append: bool = False) -> None:
     if file is None or str(file) == "-":
         click.echo(text.encode(errors="replace"), nl=False)
         return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8", errors="replace", newline="")
+        with file.open("ab" if append else "wb") as stream:
+            stream.write(text.encode(errors="replace"))
     except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}; name another with -o") from None
+        raise InputError(f"cannot write {file}: {error.strerror}; name another file") from None

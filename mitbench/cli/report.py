@@ -1,21 +1,19 @@
 from __future__ import annotations
 
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mitbench.cli.formats import chosen_format, format_option, show
 from mitbench.cli.output import complain, deliver, output_option
-from mitbench.cli.sources import load_samples, source_options
-from mitbench.errors import InputError
+from mitbench.cli.sources import better_option, load_samples, source_options
+from mitbench.cli.types import Percent
 
 if TYPE_CHECKING:
-    from mitbench.stats.results import Analysis
+    from mitbench.report.blocks import Block
     from mitbench.units import Better
 
-_FORMATS = {".txt": "text", ".md": "markdown", ".json": "json", ".csv": "csv", ".html": "html"}
 _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf"]
 
 
@@ -28,12 +26,7 @@ _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf
     multiple=True,
     help="Add this post-hoc test. Repeatable; implies --anova.",
 )
-@click.option(
-    "--format",
-    "format_",
-    type=click.Choice(list(_FORMATS.values())),
-    help="Default: by the ending of -o, or text.",
-)
+@format_option("csv", "html")
 @output_option
 @click.option(
     "--plots",
@@ -43,18 +36,13 @@ _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf
 )
 @click.option(
     "--margin",
-    type=float,
-    metavar="PCT",
+    type=Percent(),
     default=2.0,
     show_default=True,
     help="Changes within this count as equivalent.",
 )
 @click.option("--log", is_flag=True, help="Analyse the logarithms of the values.")
-@click.option(
-    "--better",
-    type=click.Choice(["higher", "lower"]),
-    help="For series whose `better` is missing.",
-)
+@better_option
 @click.option(
     "--factor",
     metavar="COLUMN",
@@ -86,8 +74,8 @@ def report(
       mitbench report results/db1 results/db2 -o report.html
       mitbench report old.csv --baseline off --where microcode=0xf4
     """
-    if not 0 <= margin < 100:
-        raise InputError(f"--margin is a percentage from 0 to under 100, not {margin:g}")
+    from mitbench.report import data
+    from mitbench.report.outline import outline
     from mitbench.stats.analysis import analyse
     from mitbench.stats.results import Options
     from mitbench.store.filters import find_column
@@ -96,42 +84,28 @@ def report(
     factors = tuple(find_column(samples.frame, name) for name in factor)
     tests = anova or bool(posthoc or factors)
     analysis = analyse(samples, Options(baseline, better, margin, log, tests, posthoc, factors))
-    format_ = format_ or _FORMATS.get(output.suffix.lower() if output else "", "text")
-    deliver(_render(analysis, format_, colour=output is None and _wants_colour()), output)
+    format_ = chosen_format(format_, output)
+    if format_ in ("json", "csv"):
+        deliver((data.render_json if format_ == "json" else data.render_csv)(analysis), output)
+    else:
+        show(outline(analysis, page=format_ == "html"), format_, output)
     if plots:
-        _write_plots(analysis, plots)
+        _write_plots(outline(analysis, page=True), plots)
 
 
 def print_short_report(folder: Path) -> None:
+    from mitbench.report.outline import outline
     from mitbench.stats.analysis import analyse
     from mitbench.stats.results import Options
     from mitbench.store.reader import read_run
 
-    deliver(_render(analyse(read_run(folder), Options()), "text", _wants_colour()), None)
+    show(outline(analyse(read_run(folder), Options())))
 
 
-def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-
-
-def _render(analysis: Analysis, format_: str, colour: bool) -> str:
-    if format_ in ("json", "csv"):
-        from mitbench.report import data
-
-        return data.render_json(analysis) if format_ == "json" else data.render_csv(analysis)
-    if format_ == "html":
-        from mitbench.report import html
-
-        return html.render(analysis)
-    from mitbench.report import markdown, text
-
-    return markdown.render(analysis) if format_ == "markdown" else text.render(analysis, colour)
-
-
-def _write_plots(analysis: Analysis, folder: Path) -> None:
-    from mitbench.report.html import figure_files
+def _write_plots(blocks: list[Block], folder: Path) -> None:
+    from mitbench.report.html import picture_files
 
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in figure_files(analysis):
+    for name, content in picture_files(blocks):
         (folder / name).write_bytes(content)
     complain(f"Wrote the figures to {folder}")

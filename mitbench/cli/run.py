@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import math
+import time
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING
@@ -8,6 +10,7 @@ import click
 
 from mitbench.cli import targets
 from mitbench.cli.output import complain, warn
+from mitbench.cli.types import Duration, Percent
 from mitbench.errors import Exit, InputError
 from mitbench.text import count
 
@@ -34,6 +37,18 @@ if TYPE_CHECKING:
     "--install", is_flag=True, help="Install the packaged tools that a target lacks. They stay."
 )
 @click.option("--resume", is_flag=True, help="Finish the run in --out, or the matrix's newest.")
+@click.option(
+    "--max-time", type=Duration(), help="Begin no round that would end later than this, as in 2h."
+)
+@click.option(
+    "--precision", type=Percent(zero=False), help="Add rounds until every interval is within ±this."
+)
+@click.option(
+    "--max-boots",
+    type=click.IntRange(3),
+    metavar="N",
+    help="The most rounds for --precision. Default: 30, or twice `boots`.",
+)
 @click.pass_context
 def run(
     ctx: click.Context,
@@ -43,6 +58,9 @@ def run(
     yes: bool,
     install: bool,
     resume: bool,
+    max_time: float | None,
+    precision: float | None,
+    max_boots: int | None,
 ) -> None:
     """Run a matrix, restore the targets, and print the report.
 
@@ -58,6 +76,7 @@ def run(
     from mitbench.store import folder
     from mitbench.store.writer import RunWriter
 
+    deadline = time.monotonic() + (max_time or math.inf)
     matrix = load_matrix(file)
     if resume:
         out = out or folder.newest_run(matrix.name)
@@ -67,9 +86,15 @@ def run(
     names = targets.choose_targets(matrix, wanted or tuple(earlier.targets if earlier else ()))
     if earlier and names != earlier.targets:
         raise InputError(f"{out} is a run of {', '.join(earlier.targets)}; leave --target out")
-    plan = make_plan(matrix, earlier.seed if earlier else None)
+    if earlier:
+        precision, max_boots = precision or earlier.precision_pct, max_boots or earlier.max_rounds
+    max_boots = _most_rounds(matrix, precision, max_boots)
+    plan = make_plan(matrix, earlier.seed if earlier else None, max_boots)
     info = earlier or session.describe(plan, names)
+    info.precision_pct, info.max_rounds = precision, max_boots
     complain(targets.plan_text(plan, names))
+    if precision:
+        complain(f"Then more rounds, up to {max_boots}, until every interval is ±{precision:g}%")
     targets.warn_about(matrix)
     prompts = targets.prompts()
     with (
@@ -90,9 +115,17 @@ def run(
             complain(f"Saving to {path}")
             with display() as emit:
                 outcomes = session.run_plan(
-                    plan, ready, writer, emit, signals.stop, signals.abandon
+                    plan, ready, writer, emit, signals.stop, signals.abandon, deadline
                 )
     ctx.exit(_conclude(path, outcomes, signals.exit_code))
+
+
+def _most_rounds(matrix: Matrix, precision: float | None, most: int | None) -> int | None:
+    if most and not precision:
+        raise InputError("--max-boots is the cap for --precision; add that, or set `boots`")
+    if most and most < matrix.boots:
+        raise InputError(f"--max-boots is below `boots`, which is {matrix.boots}; raise it")
+    return (most or max(30, 2 * matrix.boots)) if precision else None
 
 
 def _earlier_run(path: Path, matrix: Matrix) -> RunInfo | None:
@@ -117,7 +150,8 @@ def _ask_consent(plan: Plan, ready: list[Inspection], prompts: Prompts) -> None:
         if plan.matrix.needs_reboot and not (found.target.allow_reboot or found.target.qemu):
             question = (
                 f"Reboot {found.name} ({found.facts.hostname}) "
-                f"{count(len(plan.slots) + 1, 'time')}, with the configs' kernel flags?"
+                f"{'up to ' * bool(plan.spare)}{count(len(plan.slots + plan.spare) + 1, 'time')}, "
+                "with the configs' kernel flags?"
             )
             if not prompts.confirm(question):
                 raise InputError(

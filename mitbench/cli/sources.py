@@ -12,18 +12,27 @@ from mitbench.cli.output import complain
 
 if TYPE_CHECKING:
     from mitbench.samples import Samples
+    from mitbench.stats.nights import Night
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _NAMES = ("target", "workload", "metric", "config")
-_OPTIONS = [
-    click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(path_type=Path)),
+_NIGHT_OPTIONS = [
     *(
         click.option(
             f"--{name}", metavar="NAME", multiple=True, help=f"Only this {name}, or a pattern."
         )
         for name in _NAMES
     ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark of CSV files that leave it in doubt.",
+    ),
+]
+_SOURCE_OPTIONS = [
+    click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(path_type=Path)),
+    *_NIGHT_OPTIONS,
     click.option(
         "--where",
         metavar="FACT=VALUE",
@@ -32,18 +41,36 @@ _OPTIONS = [
     ),
     click.option("--since", metavar="DATE", help="Only samples from this day or time on (UTC)."),
     click.option("--until", metavar="DATE", help="Only samples up to this day or time."),
-    click.option(
-        "--decimal",
-        type=click.Choice(["point", "comma"]),
-        help="The decimal mark of CSV files that leave it in doubt.",
-    ),
 ]
+_DECIMALS = {"point": ".", "comma": ","}
+
+better_option = click.option(
+    "--better", type=click.Choice(["higher", "lower"]), help="For series whose `better` is missing."
+)
 
 
 def source_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
+    for option in reversed(_SOURCE_OPTIONS):
         command = option(command)
     return command
+
+
+def night_options(command: Command) -> Command:
+    for option in reversed(_NIGHT_OPTIONS):
+        command = option(command)
+    return command
+
+
+def load_night(source: str, chosen: dict[str, Any], is_judged: bool = False) -> Night:
+    """`chosen` has the values of night_options. Only a night that is judged must match them."""
+    from mitbench.stats.nights import condense
+    from mitbench.store.filters import Filters, select, select_names
+    from mitbench.store.sources import read_source
+
+    samples = read_source(Path(source), _DECIMALS.get(chosen["decimal"]), with_gaps=is_judged)
+    names = {name: chosen[name] for name in _NAMES}
+    samples = select(samples, Filters(names)) if is_judged else select_names(samples, names)
+    return condense(source, samples)
 
 
 def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:
@@ -58,6 +85,6 @@ def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:
         paths = [newest_run()]
         complain(f"Reading {paths[0]}")
     refuse_overwriting(output, paths)
-    samples = read_sources(paths, {"point": ".", "comma": ","}.get(chosen["decimal"]))
+    samples = read_sources(paths, _DECIMALS.get(chosen["decimal"]))
     names = {name: chosen[name] for name in _NAMES}
     return select(samples, Filters(names, chosen["where"], chosen["since"], chosen["until"]))

@@ -44,8 +44,17 @@ def prompts() -> Prompts:
         def secret(self, question: str) -> str | None:
             return str(click.prompt(question, hide_input=True, err=True))
 
-    attended = sys.stdin is not None and sys.stdin.isatty() and not os.environ.get("CI")
-    return Terminal() if attended else Prompts()
+    return Terminal() if _is_attended() else Prompts()
+
+
+def _is_attended() -> bool:
+    if os.environ.get("CI") or sys.stdin is None or not sys.stdin.isatty():
+        return False
+    try:
+        # A job in the background would be stopped as it reads the terminal.
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True
 
 
 def plan_text(plan: Plan, names: list[str]) -> str:

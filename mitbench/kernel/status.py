@@ -48,6 +48,32 @@ def read_status(text: str) -> Status:
     return Status(State.UNKNOWN, active=False)
 
 
+def is_weakened(before: str, after: str, smt_on: bool = True) -> bool:
+    """Whether something that was on is now off. A hole that is merely newly reported is not."""
+    old, new = read_status(before), read_status(after)
+    # These follow whether KVM is loaded, not any mitigation.
+    if not old.active or new.state == State.IMMUNE or re.search("VMX (dis|unsup)", before):
+        return False
+    if new.state == State.VULNERABLE:
+        return old.state != State.VULNERABLE or not new.active
+    was_off, is_off = _switches(before), _switches(after)
+    return any(
+        off and was_off.get(name) is False and (smt_on or name != "STIBP")
+        for name, off in is_off.items()
+    )
+
+
+def _switches(text: str) -> dict[str, bool]:
+    """The parts of a status line that can be off by themselves, and whether they are."""
+    parts = re.findall(r"\b(BHI|IBPB|STIBP|PBRSB-eIBRS|VMX|SMT):? ([^;,]+)", text)
+    found = {
+        name: bool(re.match("vulnerable" if name == "SMT" else "vulnerable|disabled", state, re.I))
+        for name, state in parts
+        if not state.startswith(("Not affected", "Host state unknown"))
+    }
+    return found | ({"BHB": "but not BHB" in text} if "BHB" in text else {})
+
+
 def has_pti(cpu_flags: Iterable[str]) -> bool:
     """The status file says "Not affected" of an immune CPU even while PTI runs."""
     return not {"pti", "kaiser"}.isdisjoint(cpu_flags)

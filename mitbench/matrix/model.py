@@ -140,7 +140,9 @@ class Matrix:
         measured = {"ssh", "qemu", "local", "boot", "before", "each_boot"}
         targets = {name: one.model_dump(include=measured) for name, one in self.targets.items()}
         order = [*self.configs], [*self.workloads], self.seed
-        return targets, self.configs, self.workloads, self.boots, self.samples, self.warmup, order
+        no_limits = {"threshold": None, "budget": None}
+        workloads = [one.model_copy(update=no_limits) for one in self.workloads.values()]
+        return targets, self.configs, workloads, self.boots, self.samples, self.warmup, order
 
     @property
     def needs_reboot(self) -> bool:

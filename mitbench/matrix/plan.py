@@ -29,6 +29,17 @@ class Plan:
     matrix: Matrix
     seed: int
     slots: tuple[Slot, ...]
+    spare: tuple[Slot, ...] = ()
+    """Further rounds, for a run that goes on until its intervals are narrow."""
+
+    @property
+    def most_rounds(self) -> int:
+        return (self.spare or self.slots)[-1].round
+
+    def round(self, number: int) -> tuple[Slot, ...]:
+        size, planned = len(self.matrix.configs), self.matrix.boots
+        slots, index = (self.slots, number) if number <= planned else (self.spare, number - planned)
+        return slots[(index - 1) * size : index * size]
 
     @property
     def samples(self) -> tuple[int, int]:
@@ -63,9 +74,10 @@ class Plan:
         return guesses
 
 
-def make_plan(matrix: Matrix, seed: int | None = None) -> Plan:
+def make_plan(matrix: Matrix, seed: int | None = None, most_rounds: int | None = None) -> Plan:
     """Rounds, each a fresh shuffle of all configs, so that drift cannot pass for an effect."""
-    boots = matrix.boots * len(matrix.configs)
+    rounds = max(matrix.boots, most_rounds or 0)
+    boots = rounds * len(matrix.configs)
     samples = boots * sum(
         matrix.sampling_of(workload).max + matrix.warmups_of(workload)
         for workload in matrix.workloads.values()
@@ -82,7 +94,8 @@ def make_plan(matrix: Matrix, seed: int | None = None) -> Plan:
     draw = random.Random(seed).random
     slots = [
         Slot(number, config)
-        for number in range(1, matrix.boots + 1)
+        for number in range(1, rounds + 1)
         for config in sorted(matrix.configs, key=lambda _: draw())
     ]
-    return Plan(matrix, seed, tuple(slots))
+    planned = matrix.boots * len(matrix.configs)
+    return Plan(matrix, seed, tuple(slots[:planned]), tuple(slots[planned:]))

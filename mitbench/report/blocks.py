@@ -1,8 +1,14 @@
 """A report as plain blocks of plain text. Each format lays them out and escapes them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from mitbench.stats.results import Series
+if TYPE_CHECKING:
+    from mitbench.report.drawing import Plot
+
+# With more sections than this, a page folds them shut.
+OPEN_SECTIONS = 12
 
 
 @dataclass(frozen=True)
@@ -33,17 +39,24 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Figures:
-    """Where a target's overview plots go, in the formats that have plots."""
+class Picture:
+    """Drawn only by the formats that have pictures."""
 
-    target: str
+    draw: "Callable[[], Plot]"
 
 
 @dataclass(frozen=True)
-class SeriesSection:
-    series: Series
+class Section:
     title: str
-    blocks: "list[Block]" = field(default_factory=list)
+    blocks: "list[Block]"
+    folded: bool = False
+    """On a page. The other formats show everything."""
+    chips: list[tuple[str, str]] = field(default_factory=list)
+    """Beside the title on a page: a text, and the word that colours it."""
 
 
-Block = Heading | Paragraph | Items | Table | Figures | SeriesSection
+Block = Heading | Paragraph | Items | Table | Picture | Section
+
+
+def without_empty(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if not isinstance(block, Items) or block.texts]

@@ -18,8 +18,13 @@ _COMPARISON = [
 
 
 def render_json(analysis: Analysis) -> str:
-    report = {"format": FORMAT, **_fields(analysis)}
-    return json.dumps(report, default=_fields, allow_nan=False, indent=1) + "\n"
+    return to_json(_fields(analysis))
+
+
+def to_json(parts: dict[str, Any]) -> str:
+    return (
+        json.dumps({"format": FORMAT, **parts}, default=_fields, allow_nan=False, indent=1) + "\n"
+    )
 
 
 def _fields(result: Any) -> dict[str, Any]:

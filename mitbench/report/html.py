@@ -1,4 +1,4 @@
-"""The report as one HTML file that loads nothing from elsewhere, and its figures as files."""
+"""Blocks as one HTML file that loads nothing from elsewhere, and their pictures as files."""
 
 import base64
 from collections.abc import Iterator
@@ -7,43 +7,38 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from mitbench import __version__
-from mitbench.report import plots
-from mitbench.report.outline import outline
-from mitbench.stats.results import Analysis
+from mitbench.report.blocks import Block, Picture, Section
+from mitbench.report.drawing import Plot, drawing
 from mitbench.text import printable, slug
 
-# With more series than this, each is folded shut.
-_OPEN_SERIES = 12
 
-
-def render(analysis: Analysis) -> str:
+def render(blocks: list[Block]) -> str:
+    """The first block is the title."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"shown": printable, "data_url": _data_url}
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    with plots.drawing():
-        return template.render(
-            analysis=analysis,
-            blocks=outline(analysis, overview_first=True),
-            plots=plots,
-            unfolded=len(analysis.series) <= _OPEN_SERIES,
-            version=__version__,
-        )
+    with drawing():
+        return template.render(blocks=blocks, version=__version__)
 
 
-def _data_url(plot: plots.Plot) -> str:
+def _data_url(plot: Plot) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(plot.save('svg')).decode()}"
 
 
-def figure_files(analysis: Analysis) -> Iterator[tuple[str, bytes]]:
-    def named() -> Iterator[tuple[str, plots.Plot]]:
-        for target in analysis.targets:
-            yield from ((target, plot) for plot in plots.overview_plots(analysis, target))
-        yield from ((series.target, plots.series_plot(series)) for series in analysis.series)
-
-    with plots.drawing():
-        for number, (target, plot) in enumerate(named(), 1):
-            stem = "-".join([f"{number:03d}", *map(slug, filter(None, (target, plot.name)))])
+def picture_files(blocks: list[Block]) -> Iterator[tuple[str, bytes]]:
+    with drawing():
+        for number, picture in enumerate(_pictures(blocks), 1):
+            plot = picture.draw()
+            stem = "-".join([f"{number:03d}", *map(slug, filter(None, (plot.target, plot.name)))])
             for kind in ("png", "svg"):
                 yield f"{stem}.{kind}", plot.save(kind)
+
+
+def _pictures(blocks: list[Block]) -> Iterator[Picture]:
+    for block in blocks:
+        if isinstance(block, Picture):
+            yield block
+        elif isinstance(block, Section):
+            yield from _pictures(block.blocks)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from mitbench.report.blocks import Block, Heading, Items, Paragraph, SeriesSection, Table
-from mitbench.report.outline import outline
-from mitbench.stats.results import Analysis
+from mitbench.report.blocks import Block, Heading, Items, Paragraph, Section, Table
 from mitbench.text import printable
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
@@ -18,8 +16,8 @@ def escape(text: str) -> str:
     return re.sub(r"^(\d+)([.)]) ", r"\1\\\2 ", marked).translate(_ENTITIES)
 
 
-def render(analysis: Analysis) -> str:
-    return "\n\n".join(_parts(outline(analysis))) + "\n"
+def render(blocks: list[Block]) -> str:
+    return "\n\n".join(_parts(blocks)) + "\n"
 
 
 def _parts(blocks: Iterable[Block]) -> Iterator[str]:
@@ -37,6 +35,6 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
                 rule = ["--:" if side == ">" else "---" for side in align]
                 lines = [map(escape, header), iter(rule), *(map(escape, row) for row in rows)]
                 yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-            case SeriesSection(_, title, inner):
+            case Section(title, inner):
                 yield f"### {escape(title)}"
                 yield from _parts(inner)

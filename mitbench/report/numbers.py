@@ -32,3 +32,8 @@ def p_value(p: float | None) -> str:
 
 def spread(sd: float | None, mean: float | None) -> str:
     return NONE if sd is None or not mean else f"±{sd / abs(mean) * 100:.1f}%"
+
+
+def difference(name: str, before: str, after: str) -> str:
+    name = "the workload's options" if name == "parameters" else name
+    return f"{name.replace('vuln.', 'status of ')}: {before} → {after}"

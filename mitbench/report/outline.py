@@ -2,9 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from mitbench.report import numbers
-from mitbench.report.blocks import Block, Figures, Heading, Items, Paragraph, SeriesSection, Table
+from mitbench.report.blocks import (
+    OPEN_SECTIONS,
+    Block,
+    Heading,
+    Items,
+    Paragraph,
+    Picture,
+    Section,
+    Table,
+    without_empty,
+)
 from mitbench.report.tallies import protection_blocks, tally_blocks
 from mitbench.report.tests import test_blocks
 from mitbench.stats.compare import MOST_REPLICATES
@@ -29,8 +41,8 @@ class _Notes:
             yield Items([f"{mark} {text}" for text, mark in self.marks.items()])
 
 
-def outline(analysis: Analysis, overview_first: bool = False) -> list[Block]:
-    """`overview_first` suits a page, where the plots have already given each result."""
+def outline(analysis: Analysis, page: bool = False) -> list[Block]:
+    """A page has pictures. These give each result, so there the overview comes first."""
     notes = _Notes()
     blocks: list[Block] = [Heading(analysis.title, 1)]
     blocks.append(Items([_answer(summary, analysis, notes) for summary in analysis.summary]))
@@ -40,15 +52,20 @@ def outline(analysis: Analysis, overview_first: bool = False) -> list[Block]:
     blocks.append(Items([*analysis.warnings, *shared.values()], warning=True))
     for target in analysis.targets:
         own = [series for series in analysis.series if series.target == target]
-        blocks += [Heading(f"Results on {target}" if target else "Results", 2), Figures(target)]
+        blocks.append(Heading(f"Results on {target}" if target else "Results", 2))
         sections = [_section(series, notes, shared) for series in own]
         overview = [*protection_blocks(analysis, target), *tally_blocks(analysis, target, own)]
-        if overview_first:
-            blocks += [*overview, Heading("Each series", 3), *sections]
+        if page:
+            from mitbench.report import plots
+
+            blocks += [*plots.overview(analysis, target), *overview, Heading("Each series", 3)]
+            for series, section in zip(own, sections, strict=True):
+                section.blocks.insert(1, Picture(partial(plots.series_plot, series)))
+                blocks.append(replace(section, folded=len(analysis.series) > OPEN_SECTIONS))
         else:
             blocks += [*sections, *overview]
     blocks += [*notes.blocks(), Paragraph(_legend(analysis))]
-    return [block for block in blocks if not isinstance(block, Items) or block.texts]
+    return without_empty(blocks)
 
 
 def _legend(analysis: Analysis) -> str:
@@ -117,7 +134,7 @@ def _sentence(reason: str | None) -> str | None:
     return reason and f"No verdict: {reason}."
 
 
-def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> SeriesSection:
+def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> Section:
     comparisons = {comparison.config: comparison for comparison in series.comparisons}
     rows = [
         _row(group, comparisons.get(group.config), series.replicate, notes)
@@ -129,7 +146,9 @@ def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> SeriesSec
         blocks.append(Items(warnings, warning=True))
     blocks += test_blocks(series)
     about = [series.unit, f"{series.better} is better", "log scale" if series.log else ""]
-    return SeriesSection(series, f"{series.name} ({', '.join(filter(None, about))})", blocks)
+    chips = [(f"{one.config}: {one.verdict}", str(one.verdict)) for one in series.comparisons]
+    chips += [("see warnings", "")] if series.warnings else []
+    return Section(f"{series.name} ({', '.join(filter(None, about))})", blocks, chips=chips)
 
 
 def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _Notes) -> list[str]:

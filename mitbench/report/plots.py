@@ -1,89 +1,37 @@
-"""The report's figures. Margins are set by hand: automatic layout triples the drawing time."""
+"""The figures of an analysis."""
 
-import io
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from mitbench.report.blocks import Block, Picture, Section
+from mitbench.report.drawing import (
+    WIDTH,
+    Looks,
+    Plot,
+    add_legend,
+    legend_height,
+    looks_of,
+    shortened,
+)
 from mitbench.stats.results import Analysis, Comparison, Series, Summary
 from mitbench.stats.summary import BANDS
-from mitbench.text import printable
 
-_WIDTH = 9.6
 _FOREST_LINES = 60
-# Okabe and Ito's colours, which people with colour blindness can tell apart.
-_COLOURS = ["#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
-_MARKERS = "osD^vP"
-_STYLE = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "axes.formatter.useoffset": False,
-    "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "mitbench",
-    # A name with '$' in it is no formula.
-    "text.parse_math": False,
-}
-
 
 _Line = tuple[str, list[Comparison] | list[Summary]]
 
 
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    description: str
-    figure: Figure
-
-    def save(self, kind: str) -> bytes:
-        image = io.BytesIO()
-        metadata = {"Date": None, "Creator": None} if kind == "svg" else None
-        self.figure.savefig(image, format=kind, dpi=130, metadata=metadata)
-        return image.getvalue()
+def _looks(series: Series) -> Looks:
+    """A target's series all list the same configs."""
+    return looks_of(group.config for group in series.groups)
 
 
-@contextmanager
-def drawing() -> Iterator[None]:
-    """Make and save plots inside this."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
-
-
-def _label(text: str, most: int) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
-
-
-def _looks(series: Series) -> dict[str, tuple[str, str]]:
-    """Each config's colour and marker. A target's series all list the same configs."""
-    return {
-        group.config: (_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
-        for i, group in enumerate(series.groups)
-    }
-
-
-def _legend(figure: Figure, looks: dict[str, tuple[str, str]]) -> None:
-    handles = [Line2D([], [], color=c, marker=m, linestyle="") for c, m in looks.values()]
-    labels = [_label(config, 20) for config in looks]
-    figure.legend(handles, labels, loc="upper right", ncols=5, handletextpad=0.1, borderpad=0.1)
-
-
-def _legend_height(looks: dict[str, tuple[str, str]]) -> float:
-    return 0.2 * -(-len(looks) // 5) + 0.15
-
-
-def overview_plots(analysis: Analysis, target: str) -> Iterator[Plot]:
+def overview(analysis: Analysis, target: str) -> Iterator[Block]:
     own = [series for series in analysis.series if series.target == target]
     looks = _looks(own[0])
     looks.pop(own[0].baseline, None)
@@ -95,26 +43,39 @@ def overview_plots(analysis: Analysis, target: str) -> Iterator[Plot]:
         lines.insert(0, ("geometric mean", [s for s in analysis.summary if s.target == target]))
     per_page = max(1, _FOREST_LINES // len(looks))
     pages = [lines[start : start + per_page] for start in range(0, len(lines), per_page)]
-    forests = [_forest(page, looks, own[0].baseline, analysis.margin_pct) for page in pages]
-    limits = [limit for forest in forests for limit in forest.axes[0].get_xlim()]
-    for number, forest in enumerate(forests, 1):
-        forest.axes[0].set_xlim(min(limits), max(limits))
-        name = "forest" if len(pages) == 1 else f"forest-{number:02d}"
-        yield Plot(name, "Each change with its 95% interval, the largest loss first", forest)
-    bands = _bands(analysis, target, looks)
-    yield Plot("bands", "The number of results in each band of loss", bands)
+    ends = [end for _, ones in lines for one in ones for end in _ends(one)]
+    ends += [-analysis.margin_pct, analysis.margin_pct]
+    room = (max(ends) - min(ends)) / 20 or 1
+
+    def forest(number: int) -> Plot:
+        figure = _forest(pages[number], looks, own[0].baseline, analysis.margin_pct)
+        figure.axes[0].set_xlim(min(ends) - room, max(ends) + room)
+        name = "forest" if len(pages) == 1 else f"forest-{number + 1:02d}"
+        about = "Each change with its 95% interval, the largest loss first"
+        return Plot(target, name, about, figure)
+
+    first, *others = (Picture(partial(forest, number)) for number in range(len(pages)))
+    yield first
+    if others:
+        yield Section("The series with smaller losses", list(others), folded=True)
+    about = "The number of results in each band of loss"
+    yield Picture(lambda: Plot(target, "bands", about, _bands(analysis, target, looks)))
+
+
+def _ends(result: Comparison | Summary) -> list[float]:
+    return [end for end in (result.low_pct, result.change_pct, result.high_pct) if end is not None]
 
 
 def _forest(
     lines: list[_Line],
-    looks: dict[str, tuple[str, str]],
+    looks: Looks,
     baseline: str,
     margin: float,
 ) -> Figure:
-    top, body = _legend_height(looks), len(lines) * (0.12 + 0.13 * len(looks))
-    figure = Figure((_WIDTH, body + top + 0.55))
-    labels = [_label(name, 44) for name, _ in lines]
-    left = (0.3 + 0.075 * max(map(len, labels))) / _WIDTH
+    top, body = legend_height(looks), len(lines) * (0.12 + 0.13 * len(looks))
+    figure = Figure((WIDTH, body + top + 0.55))
+    labels = [shortened(name, 44) for name, _ in lines]
+    left = (0.3 + 0.075 * max(map(len, labels))) / WIDTH
     height = body + top + 0.55
     axes = figure.add_axes((left, 0.55 / height, 0.98 - left, body / height))
     axes.axvspan(-margin, margin, color="#dfeedd", linewidth=0)
@@ -136,16 +97,16 @@ def _forest(
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:+g}%" if x else "0"))
     axes.set_xlabel(
-        f"performance against {_label(baseline, 20)} (bars: 95% interval; hollow: inconclusive; "
+        f"performance against {shortened(baseline, 20)} (bars: 95% interval; hollow: inconclusive; "
         f"green: ±{margin:g}%)"
     )
-    _legend(figure, looks)
+    add_legend(figure, looks)
     return figure
 
 
-def _bands(analysis: Analysis, target: str, looks: dict[str, tuple[str, str]]) -> Figure:
-    top = _legend_height(looks)
-    figure = Figure((_WIDTH, 1.9 + top))
+def _bands(analysis: Analysis, target: str, looks: Looks) -> Figure:
+    top = legend_height(looks)
+    figure = Figure((WIDTH, 1.9 + top))
     axes = figure.add_axes((0.07, 0.5 / (1.9 + top), 0.91, 1.4 / (1.9 + top)))
     width = 0.8 / len(looks)
     for index, (config, (colour, _)) in enumerate(looks.items()):
@@ -155,26 +116,26 @@ def _bands(analysis: Analysis, target: str, looks: dict[str, tuple[str, str]]) -
     axes.set_xticks(range(len(BANDS)), BANDS)
     axes.set(xlabel="loss against the baseline, in percent", ylabel="results")
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    _legend(figure, looks)
+    add_legend(figure, looks)
     return figure
 
 
 def series_plot(series: Series) -> Plot:
     looks = {config: look for config, look in _looks(series).items() if config in series.points}
-    top = _legend_height(looks) + 0.25
+    top = legend_height(looks) + 0.25
     height = 2.7 + top
-    figure = Figure((_WIDTH, height))
+    figure = Figure((WIDTH, height))
     boxes = figure.add_axes((0.1, 0.65 / height, 0.41, 2.05 / height))
     order = figure.add_axes((0.55, 0.65 / height, 0.43, 2.05 / height), sharey=boxes)
     _boxes(boxes, series, looks)
     _run_order(order, series, looks)
-    figure.text(0.01, 1 - 0.1 / height, _label(series.name, 45), va="top", weight="bold")
-    _legend(figure, looks)
+    figure.text(0.01, 1 - 0.1 / height, shortened(series.name, 45), va="top", weight="bold")
+    add_legend(figure, looks)
     description = f"{series.name}: a box plot per config, and the values in run order"
-    return Plot(series.name, description, figure)
+    return Plot(series.target, series.name, description, figure)
 
 
-def _boxes(axes: Axes, series: Series, looks: dict[str, tuple[str, str]]) -> None:
+def _boxes(axes: Axes, series: Series, looks: Looks) -> None:
     grey = {"color": "#999999"}
     axes.boxplot(
         [points.values for points in series.points.values()],
@@ -195,16 +156,16 @@ def _boxes(axes: Axes, series: Series, looks: dict[str, tuple[str, str]]) -> Non
     crowded = sum(map(len, looks)) > 40
     axes.set_xticks(
         range(1, len(looks) + 1),
-        [_label(config, 14 if crowded else 24) for config in looks],
+        [shortened(config, 14 if crowded else 24) for config in looks],
         rotation=30 if crowded else 0,
         ha="right" if crowded else "center",
     )
-    axes.set_ylabel(_label(f"{series.unit or 'value'}, {series.better} is better", 36))
+    axes.set_ylabel(shortened(f"{series.unit or 'value'}, {series.better} is better", 36))
     by_boot = series.replicate == "boot"
     axes.set_title("boot means, and their samples" if by_boot else "samples", y=1)
 
 
-def _run_order(axes: Axes, series: Series, looks: dict[str, tuple[str, str]]) -> None:
+def _run_order(axes: Axes, series: Series, looks: Looks) -> None:
     moments = np.unique(np.concatenate([points.order for points in series.points.values()]))
     for config, points in series.points.items():
         colour, marker = looks[config]

@@ -9,28 +9,30 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from mitbench.report.blocks import Block, Figures, Heading, Items, Paragraph, SeriesSection, Table
-from mitbench.report.outline import outline
-from mitbench.stats.results import Analysis
+from mitbench.report.blocks import Block, Heading, Items, Paragraph, Picture, Section, Table
 from mitbench.text import printable
 
 WIDTH = 100
-_VERDICT_STYLES = {"worse": "red", "better": "green", "inconclusive": "yellow"}
+_VERDICT_STYLES = {
+    **dict.fromkeys(("worse", "failed", "missing"), "red"),
+    **dict.fromkeys(("better", "improved"), "green"),
+    **dict.fromkeys(("inconclusive", "undecided"), "yellow"),
+}
 
 
-def render(analysis: Analysis, colour: bool = False) -> str:
+def render(blocks: list[Block], colour: bool = False) -> str:
     out = io.StringIO()
     console = Console(file=out, width=WIDTH, force_terminal=colour, force_jupyter=False)
-    _print(console, outline(analysis), indent=0)
+    _print(console, blocks, indent=0)
     return "\n".join(line.rstrip() for line in out.getvalue().strip("\n").split("\n")) + "\n"
 
 
 def _print(console: Console, blocks: Iterable[Block], indent: int) -> None:
     for block in blocks:
-        if isinstance(block, SeriesSection):
+        if isinstance(block, Section):
             console.print(_text(block.title, "bold"))
             _print(console, block.blocks, indent + 2)
-        elif not isinstance(block, Figures):
+        elif not isinstance(block, Picture):
             console.print(Padding(_renderable(block, WIDTH - indent), (0, 0, 1, indent)))
 
 

@@ -13,13 +13,16 @@ class Pace:
         self.guess = plan.slot_seconds(target)
         self.last_reboot = plan.reboot_seconds(target)
         self.position = ""
-        self.done = 0
+        self.done, self.total = 0, len(plan.slots)
         self.spent, self.timed = 0.0, 0
         self.began: float | None = None
 
-    def begin(self, index: int, slot: Slot) -> None:
+    def begin(self, slot: Slot) -> None:
+        size = len(self.plan.matrix.configs)
+        index = (slot.round - 1) * size + self.plan.round(slot.round).index(slot)
+        self.total = max(self.total, slot.round * size)
         noun = "boot" if self.plan.matrix.needs_reboot else "turn"
-        self.position = f"{noun} {index + 1}/{len(self.plan.slots)} ({slot.config})"
+        self.position = f"{noun} {index + 1}/{self.total} ({slot.config})"
         self.done, self.began = index, time.monotonic()
 
     def end(self) -> None:
@@ -29,12 +32,19 @@ class Pace:
             self.done += 1
         self.position, self.began = "", None
 
+    @property
+    def slot_seconds(self) -> float:
+        return self.spent / self.timed if self.timed else self.guess
+
+    def round_seconds(self) -> float:
+        """Of one more round, and the restore after it."""
+        return len(self.plan.matrix.configs) * self.slot_seconds + self.last_reboot
+
     def doing(self, activity: str, detail: str = "") -> None:
-        each = self.spent / self.timed if self.timed else self.guess
+        each = self.slot_seconds
         into = 0 if self.began is None else min(time.monotonic() - self.began, each * 0.95)
-        total = len(self.plan.slots)
-        left = (total - self.done) * each - into + self.last_reboot
-        fraction = (self.done + into / each) / total
+        left = (self.total - self.done) * each - into + self.last_reboot
+        fraction = (self.done + into / each) / self.total
         self.emit(Progress(self.name, self.position, activity, detail, fraction, left))
 
     def say(self, text: str) -> None:

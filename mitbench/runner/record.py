@@ -25,7 +25,7 @@ from mitbench.text import printable
 FORMAT = 1
 NEEDS_REBOOT = 10
 # Room that is kept for our own writes, should a workload fill the disk.
-_RESERVE = 'head -c 4M /dev/urandom >"$state/reserve" 2>/dev/null || true'
+_RESERVE = 'head -c 1M /dev/urandom >"$state/reserve" 2>/dev/null || true'
 
 _SYSTEM_FOLDER = '"${MITBENCH_STATE_HOME:-/var/lib}/mitbench"'
 _USER_FOLDER = '"${MITBENCH_STATE_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}}/mitbench"'

@@ -23,6 +23,7 @@ from mitbench.runner.pace import Pace
 from mitbench.runner.packages import install
 from mitbench.runner.preflight import Inspection, inspect
 from mitbench.runner.restore import NotRestored, restore
+from mitbench.runner.rounds import Rounds
 from mitbench.runner.target_run import Outcome, run_target
 from mitbench.stop import Interrupted, Stop
 from mitbench.store.folder import RunInfo, now
@@ -49,7 +50,7 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
 
 def _stored(workload: Workload) -> dict[str, Any]:
     # Defaults and file names are left out, so that a new option or checkout changes no digest.
-    ignored = {"timeout", "retries", "samples", "warmup", "group"}
+    ignored = {"timeout", "retries", "samples", "warmup", "group", "threshold", "budget"}
     chosen = workload.model_dump(exclude=ignored, exclude_defaults=True)
     text = json.dumps(
         chosen, sort_keys=True, default=lambda value: getattr(value, "name", str(value))
@@ -89,21 +90,28 @@ def _say(emit: Emit, target: str, text: str) -> None:
 
 
 def run_plan(
-    plan: Plan, targets: list[Inspection], run: RunWriter, emit: Emit, stop: Stop, abandon: Stop
+    plan: Plan,
+    targets: list[Inspection],
+    run: RunWriter,
+    emit: Emit,
+    stop: Stop,
+    abandon: Stop,
+    deadline: float,
 ) -> dict[str, Outcome]:
     outcomes = {}
     for found in targets:
         pace = Pace(found.name, found.target, plan, emit)
         context = Context(plan, found, run, pace, stop, abandon)
-        outcomes[found.name] = Outcome() if stop.requested else _run_one(context)
+        rounds = Rounds(found.name, plan, run, deadline)
+        outcomes[found.name] = Outcome() if stop.requested else _run_one(context, rounds)
     if all(outcome.reached_end for outcome in outcomes.values()):
         run.info.finished = now()
-        with suppress(CannotSave):
-            run.save_info()
+    with suppress(CannotSave):
+        run.save_info()
     return outcomes
 
 
-def _run_one(context: Context) -> Outcome:
+def _run_one(context: Context, rounds: Rounds) -> Outcome:
     try:
         found = _make_ready(context)
     except Interrupted:
@@ -112,7 +120,7 @@ def _run_one(context: Context) -> Outcome:
         return Outcome(not_restored=error)
     except TargetError as error:
         return Outcome(error=error)
-    return run_target(replace(context, found=found))
+    return run_target(replace(context, found=found), rounds)
 
 
 def _make_ready(context: Context) -> Inspection:

@@ -1,7 +1,9 @@
 """Runs the plan on one target. However that ends, the target is restored."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Any
 
 from mitbench.errors import MitbenchError, TargetError, Unreachable
@@ -16,6 +18,7 @@ from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.job import sweep_script
 from mitbench.runner.record import UNKNOWN_OWNER, Owner
 from mitbench.runner.restore import NotRestored, differences, restore
+from mitbench.runner.rounds import Rounds
 from mitbench.runner.sites import assign_sites
 from mitbench.runner.turn import Turn
 from mitbench.stop import Interrupted
@@ -32,7 +35,7 @@ class Outcome:
     not_restored: NotRestored | None = None
 
 
-def run_target(context: Context) -> Outcome:
+def run_target(context: Context, rounds: Rounds) -> Outcome:
     outcome = Outcome()
     found, run = context.found, context.run
     run.info.stock.setdefault(found.name, asdict(found.facts))
@@ -40,12 +43,17 @@ def run_target(context: Context) -> Outcome:
     sites = assign_sites(context.matrix, Site(stock["cpus"], stock["memory_mb"]), context.tag)
     benches = [Bench(context, name, site) for name, site in sites.items()]
     owner = Owner.here(run.info.id, run.path)
+
+    def is_done(number: int) -> bool:
+        return not any(_lacks_samples(benches, slot) for slot in context.plan.round(number))
+
     try:
         run.save_info()
-        if any(_lacks_samples(benches, slot) for slot in context.plan.slots):
+        numbers = rounds.unfinished(context.pace, is_done)
+        if first := next(numbers, None):
             try:
                 _set_up_through_faults(context, benches, owner)
-                _walk(context, benches)
+                _walk(context, benches, chain([first], numbers))
             finally:
                 _restore(context, owner, outcome)
         outcome.reached_end = True
@@ -55,7 +63,8 @@ def run_target(context: Context) -> Outcome:
         pass
     outcome.complete = outcome.reached_end and not any(
         None in bench.taken(slot) or bench.lacks_samples(slot)
-        for slot in context.plan.slots
+        for number in range(1, rounds.handed_out + 1)
+        for slot in context.plan.round(number)
         for bench in benches
     )
     return outcome
@@ -105,14 +114,16 @@ def _set_up(context: Context, benches: list[Bench]) -> None:
         record_boot_undo(context, context.found.method)
 
 
-def _walk(context: Context, benches: list[Bench]) -> None:
+def _walk(context: Context, benches: list[Bench], numbers: Iterable[int]) -> None:
     good: dict[str, Boot] = {}
     failed = set()
-    for index, slot in enumerate(context.plan.slots):
-        # A config that has never booted well would only cost more reboots.
-        if slot.config not in failed and _lacks_samples(benches, slot):
+    for position, number in enumerate(numbers):
+        for slot in context.plan.round(number):
+            # A config that has never booted well would only cost more reboots.
+            if slot.config in failed or not _lacks_samples(benches, slot):
+                continue
             context.stop.check()
-            context.pace.begin(index, slot)
+            context.pace.begin(slot)
             boot = Turn(context, benches, slot).take()
             if not boot.problem:
                 good[slot.config] = boot
@@ -122,7 +133,7 @@ def _walk(context: Context, benches: list[Bench]) -> None:
                 failed.add(slot.config)
                 context.pace.warn(f"the config has failed, and is left out: {boot.problem}")
             context.pace.end()
-        if index + 1 == len(context.matrix.configs):
+        if position == 0:
             for text in alike({name: _state(boot.facts) for name, boot in good.items()}):
                 context.pace.warn(text)
 

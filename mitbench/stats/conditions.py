@@ -20,22 +20,22 @@ _MUST_NOT_DIFFER = (
     "parameters",
 )
 _SET_BY_THE_CONFIG = ("cpus", "smt", "pti")
-_NO_CONDITIONS = {
+NO_CONDITIONS = {
     *COLUMNS,
     *("cmdline", "date", "error", "file", "group", "id", "index", "iteration", "order", "round"),
-    *("run", "sample", "time", "timestamp", "trial"),
+    *("run", "sample", "time", "timestamp", "trial", "threshold_pct", "budget_pct"),
 }
 # These change when the KVM module loads, which says nothing about a boot.
-_UNSTEADY = ("l1tf", "itlb_multihit")
+UNSTEADY = ("l1tf", "itlb_multihit")
 
 
 def differences(table: Table, configs: dict[str, Rows], factors: list[str]) -> Iterator[str]:
     rows = np.concatenate(list(configs.values()))
     for name, column in table.columns.items():
-        if name in _NO_CONDITIONS or name in factors or name.startswith(FACTOR):
+        if name in NO_CONDITIONS or name in factors or name.startswith(FACTOR):
             continue
         values = column.distinct(rows)
-        if len(values) < 2 or name.removeprefix(VULNERABILITY) in _UNSTEADY:
+        if len(values) < 2 or name.removeprefix(VULNERABILITY) in UNSTEADY:
             continue
         if name in _SET_BY_THE_CONFIG or name.startswith(VULNERABILITY):
             for config, own in configs.items():

@@ -15,7 +15,7 @@ from mitbench.stats.moments import mean, variance
 from mitbench.stats.results import Comparison, Factorial, Group, Options, Points, Series
 from mitbench.stats.table import Rows, Table
 from mitbench.text import count
-from mitbench.units import Better, direction_of
+from mitbench.units import ASSUMED_HIGHER, Better, choose_direction
 
 SAMPLES_CAVEAT = (
     "Samples were compared, not boots, so the flags and the noise between boots cannot be told "
@@ -53,7 +53,8 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         for config in setting.configs
     ]
     unit = _only(table, "unit", rows, key)
-    better, warnings = _direction(_only(table, "better", rows, key), unit, options)
+    known = choose_direction(_only(table, "better", rows, key), unit, options.better)
+    better, warnings = known or "higher", [] if known else [ASSUMED_HIGHER]
     log = options.log and all(one.means.min() > 0 for one in points.values())
     if options.log and not log:
         warnings.append("Some values are zero or negative, so --log was not applied.")
@@ -102,14 +103,6 @@ def _only(table: Table, column: str, rows: Rows, key: tuple[str, ...]) -> str:
             "or tell the series apart in a `metric` column"
         )
     return values[0] if values else ""
-
-
-def _direction(stated: str, unit: str, options: Options) -> tuple[Better, list[str]]:
-    if stated:
-        return "higher" if stated == "higher" else "lower", []
-    if known := direction_of(unit) or options.better:
-        return known, []
-    return "higher", ["Assumed that higher is better. If not, pass --better lower."]
 
 
 def _points(table: Table, rows: Rows, by_boot: bool) -> Points:

@@ -17,6 +17,12 @@ class Column:
     codes: NDArray[np.integer]
     texts: list[str]
 
+    @classmethod
+    def of(cls, column: "pd.Series[str]") -> "Column":
+        values = column.array
+        assert isinstance(values, pd.Categorical)
+        return cls(values.codes, values.categories.tolist())
+
     def distinct(self, rows: Rows) -> list[str]:
         """The texts in these rows that are not empty, in order of appearance."""
         return [text for code in pd.unique(self.codes[rows]) if (text := self.texts[code])]
@@ -26,17 +32,17 @@ class Column:
         return {self.texts[code]: rows[codes == code] for code in pd.unique(codes)}
 
     def at(self, rows: Rows) -> list[str]:
-        return [self.texts[code] for code in self.codes[rows]]
+        return [self.texts[code] for code in self.codes[rows].tolist()]
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, Column]:
+    return {str(name): Column.of(cells) for name, cells in frame.items() if name != "value"}
 
 
 class Table:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.values: Array = frame["value"].to_numpy()
-        self.columns = {
-            str(name): Column(frame[name].cat.codes.to_numpy(), list(frame[name].cat.categories))
-            for name in frame
-            if name != "value"
-        }
+        self.columns = columns_of(frame)
         self.everything = np.arange(len(frame))
         self.seconds = _seconds(frame)
         grouped = frame.groupby(SERIES, observed=True, sort=False).ngroup().to_numpy()

@@ -46,6 +46,16 @@ def select(samples: Samples, filters: Filters) -> Samples:
     return samples if keep.all() else replace(samples, frame=frame[keep].reset_index(drop=True))
 
 
+def select_names(samples: Samples, names: Mapping[str, Sequence[str]]) -> Samples:
+    """Unlike `select`, this accepts a name that no sample has."""
+    frame = samples.frame
+    for column, patterns in names.items():
+        if patterns:
+            values = [value for one in patterns for value in _matching(frame, column, one)]
+            frame = frame[frame[column].isin(values)]
+    return replace(samples, frame=frame)
+
+
 def find_column(frame: pd.DataFrame, name: str) -> str:
     columns = [str(column) for column in frame if column != "value"]
     for candidate in (name.strip().lower(), FACTOR + name.strip().lower()):

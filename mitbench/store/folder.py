@@ -32,6 +32,10 @@ class RunInfo:
     stock: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each target's facts before anything was changed."""
     finished: str | None = None
+    precision_pct: float | None = None
+    max_rounds: int | None = None
+    endings: dict[str, str] = field(default_factory=dict)
+    """Why a target got less than was asked for, where a limit ended it."""
 
 
 def now() -> str:

@@ -2,16 +2,20 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mitbench.errors import InputError
 from mitbench.kernel.status import has_pti
-from mitbench.samples import VULNERABILITY, Samples, tidy
+from mitbench.samples import COLUMNS, VULNERABILITY, Samples
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.workloads.base import COMPUTE_ONLY
@@ -19,51 +23,112 @@ from mitbench.workloads.base import COMPUTE_ONLY
 # A sample that failed in part has a row for each number, and one for its failure.
 _SAMPLES = """
 WITH counted AS (SELECT * FROM samples WHERE NOT warmup AND NOT retried)
-SELECT boot, workload, time, tool_version, error, metric, value, unit, better FROM (
-    SELECT s.id, m.rowid AS position, boot, workload, finished AS time, tool_version,
-           NULL AS error, metric, value, unit, better
+SELECT boot, workload, value, time, tool_version, error, metric, unit, better FROM (
+    SELECT s.id, m.rowid AS position, boot, workload, value, finished AS time, tool_version,
+           '' AS error, metric, unit, IFNULL(better, '') AS better
     FROM counted s JOIN measurements m ON m.sample = s.id
     UNION ALL
-    SELECT id, 0, boot, workload, finished, tool_version, error, NULL, NULL, NULL, NULL
+    SELECT id, 0, boot, workload, NULL, finished, tool_version, error, '', '', ''
     FROM counted WHERE error IS NOT NULL
 ) ORDER BY id, position
 """
+_TEXTS = ("time", "tool_version", "error", "metric", "unit", "better")
+
+Codes = NDArray[np.intp]
 
 
-def read_run(path: Path) -> Samples:
+def read_run(path: Path, with_gaps: bool = False) -> Samples:
+    """`with_gaps` adds a missing sample for each planned workload and config that has none."""
     info = folder.read_info(path)
-    boots = {boot["id"]: boot for boot in _query(path, "SELECT * FROM boots ORDER BY id")}
-    columns = {number: _boot_columns(boot) for number, boot in boots.items()}
-    workloads = {name: _workload_columns(options) for name, options in info.workloads.items()}
-    rows = [
-        sample | columns[sample["boot"]] | workloads[sample["workload"]]
-        for sample in _query(path, _SAMPLES)
-    ]
+    boots, rows = _query(path)
+    owners = {boot["id"]: _boot_columns(boot) for boot in boots}
+    if with_gaps:
+        _add_gaps(info, boots, owners, rows)
+    table = np.array(rows, object).reshape(-1, 3 + len(_TEXTS))
+    boot_of, numbers = pd.factorize(table[:, 0])
+    workload_of, names = pd.factorize(table[:, 1])
+    by_boot = [owners[number] for number in numbers]
     # The baseline leads, so that an exported CSV has the same one.
-    configs = _ranks([info.baseline, *info.configs])
-    targets, order = _ranks(info.targets), _ranks(list(info.workloads))
-    rows.sort(key=lambda r: (targets[r["target"]], order[r["workload"]], configs[r["config"]]))
-    frame = pd.DataFrame(rows, columns=None if rows else ["value"])
-    return Samples(tidy(frame), info.name, info.baseline, tuple(_notes(info, [*boots.values()])))
+    order = np.lexsort(
+        [
+            _ranks([info.baseline, *info.configs], [one["config"] for one in by_boot])[boot_of],
+            _ranks(list(info.workloads), list(names))[workload_of],
+            _ranks(info.targets, [one["target"] for one in by_boot])[boot_of],
+        ]
+    )
+    columns: dict[str, Any] = {name: _column([""], np.zeros_like(order)) for name in COLUMNS}
+    columns["value"] = table[order, 2].astype(float)
+    columns |= {name: _column(table[:, 3 + i], order) for i, name in enumerate(_TEXTS)}
+    columns |= _spread(by_boot, boot_of[order])
+    columns |= _spread([_workload_columns(info, name) for name in names], workload_of[order])
+    return Samples(pd.DataFrame(columns), info.name, info.baseline, tuple(_notes(info, boots)))
 
 
-def _ranks(names: list[str]) -> dict[str, int]:
-    return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
+def _ranks(wanted: list[str], names: list[str]) -> Codes:
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys(wanted))}
+    return np.array([ranks[name] for name in names], np.intp)
 
 
-def _query(path: Path, sql: str) -> list[dict[str, Any]]:
+def _column(texts: Iterable[str], rows: Codes) -> pd.Categorical:
+    known: dict[str, int] = {}
+    codes = np.array([known.setdefault(text, len(known)) for text in texts], np.intp)
+    return pd.Categorical.from_codes(codes[rows], dtype=_categories(*known), validate=False)
+
+
+@lru_cache(maxsize=200)
+def _categories(*texts: str) -> pd.CategoricalDtype:
+    """Making one takes longer than reading a column, and nightly runs have the same ones."""
+    return pd.CategoricalDtype(pd.Index(texts, dtype=object))
+
+
+def _spread(records: list[dict[str, str]], rows: Codes) -> dict[str, pd.Categorical]:
+    """The columns of a table whose rows repeat a few records."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: _column([record.get(name, "") for record in records], rows) for name in names}
+
+
+def _query(path: Path) -> tuple[list[dict[str, Any]], list[tuple[Any, ...]]]:
     file = path.absolute() / folder.DATABASE
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+            # Samples first: a run that is still going may add a boot in between.
+            samples = database.execute(_SAMPLES).fetchall()
             database.row_factory = sqlite3.Row
-            return [dict(row) for row in database.execute(sql)]
+            return list(map(dict, database.execute("SELECT * FROM boots ORDER BY id"))), samples
     except sqlite3.Error as error:
         raise InputError(f"cannot read {file} ({error}); restore it from a copy") from None
 
 
-def _workload_columns(options: dict[str, Any]) -> dict[str, str]:
+def _add_gaps(
+    info: RunInfo,
+    boots: list[dict[str, Any]],
+    owners: dict[Any, dict[str, str]],
+    rows: list[tuple[Any, ...]],
+) -> None:
+    pairs = {row[:2] for row in rows}
+    present = {(owners[boot]["target"], owners[boot]["config"], name) for boot, name in pairs}
+    problems = {(boot["target"], boot["config"]): boot["problem"] for boot in boots}
+    for target, config, name in product(info.targets, info.configs, info.workloads):
+        if (target, config, name) not in present:
+            number = -len(owners)
+            owners[number] = {"target": target, "config": config}
+            why = problems.get((target, config)) or "it was never measured"
+            rows.append((number, name, None, "", "", why, "", "", ""))
+
+
+def _workload_columns(info: RunInfo, name: str) -> dict[str, str]:
     """`parameters` tells apart two runs' workloads that share nothing but a name."""
-    return {"group": options["group"], "parameters": options["parameters"]}
+    options = info.workloads[name]
+    limits = {
+        f"{limit}_pct": f"{options[limit]:g}"
+        for limit in ("threshold", "budget")
+        if options.get(limit) is not None
+    }
+    return {
+        "workload": name,
+        "group": options["group"],
+        "parameters": options["parameters"],
+    } | limits
 
 
 def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:
@@ -83,6 +148,7 @@ def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:
 def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[str]:
     if not info.finished:
         yield f"The run '{info.name}' has not reached the end of its plan."
+    yield from (f"{target}: {why}." for target, why in info.endings.items())
     if all(workload.get("compute_only") for workload in info.workloads.values()):
         yield COMPUTE_ONLY
     for boot in boots:

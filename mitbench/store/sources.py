@@ -10,16 +10,40 @@ from mitbench.errors import InputError
 from mitbench.samples import COLUMNS, SERIES, Samples, tidy
 from mitbench.spreadsheet import to_csv
 from mitbench.store.csv_reader import read_csv
+from mitbench.store.folder import DESCRIPTION
 from mitbench.store.reader import read_run
 
 
+def read_source(path: Path, decimal: str | None = None, with_gaps: bool = False) -> Samples:
+    return read_run(path, with_gaps) if path.is_dir() else read_csv(path, decimal)
+
+
 def read_sources(paths: Sequence[Path], decimal: str | None = None) -> Samples:
+    _refuse_repeats(paths)
+    return merge([read_source(path, decimal) for path in paths])
+
+
+def list_nights(names: Sequence[str]) -> list[str]:
+    """The names as typed. A folder of run folders or CSV files stands for them, by name."""
+    nights = []
+    for name in names:
+        path = Path(name)
+        inside = sorted(path.iterdir()) if path.is_dir() and not _is_night(path) else []
+        nights += [str(one) for one in inside if _is_night(one)] or [name]
+    _refuse_repeats([Path(name) for name in nights])
+    return nights
+
+
+def _is_night(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv") or (path / DESCRIPTION).exists()
+
+
+def _refuse_repeats(paths: Sequence[Path]) -> None:
     seen = set()
     for path in paths:
         if path.resolve() in seen:
             raise InputError(f"{path} is named twice, which would double its samples; name it once")
         seen.add(path.resolve())
-    return merge([read_run(path) if path.is_dir() else read_csv(path, decimal) for path in paths])
 
 
 def merge(sources: Sequence[Samples]) -> Samples:

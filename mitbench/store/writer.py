@@ -152,6 +152,10 @@ class RunWriter:
             raise CannotSave(self.path, error) from None
         return self.path / name
 
+    def has_begun(self, target: str, round_: int) -> bool:
+        query = "SELECT 1 FROM boots WHERE target = ? AND round = ?"
+        return bool(self.database.execute(query, (target, round_)).fetchone())
+
     def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
         """Each sample's first value, in order, or None where the sample failed."""
         rows = self.database.execute(

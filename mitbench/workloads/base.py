@@ -14,7 +14,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mitbench.schema import CpuList, Deadline, Environment, Sampling, Script, Section, TargetPath
+from mitbench.schema import (
+    CpuList,
+    Deadline,
+    Environment,
+    Percent,
+    Sampling,
+    Script,
+    Section,
+    TargetPath,
+)
 from mitbench.workloads.results import Measurement, Output
 
 COMPUTE_ONLY = (
@@ -55,6 +64,8 @@ class Workload(Section):
     pin: CpuList | None = None
     directory: TargetPath | None = None
     group: str = ""
+    threshold: Percent | None = None
+    budget: Percent | None = None
     retries: Annotated[int, Field(ge=0, le=100)] = 0
     samples: Sampling | None = None
     warmup: Annotated[int, Field(ge=0, le=1000)] | None = None

@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mitbench.cli.formats import chosen_format, format_option, show
+from mitbench.cli.output import deliver, output_option, refuse_overwriting
+from mitbench.cli.sources import better_option, load_night, night_options
+from mitbench.cli.types import Percent
+
+if TYPE_CHECKING:
+    from mitbench.units import Better
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--against",
+    metavar="SOURCE",
+    multiple=True,
+    help="A reference night, or a folder of them. Repeatable.",
+)
+@click.option(
+    "--threshold",
+    type=Percent(),
+    default=2.0,
+    show_default=True,
+    help="Fail when a loss against the references is shown to exceed this.",
+)
+@click.option(
+    "--budget", type=Percent(), help="Fail when a config is shown to cost more than this."
+)
+@click.option("--baseline", metavar="CONFIG", help="For budgets. Default: the matrix's.")
+@click.option("--strict", is_flag=True, help="Also fail when an interval straddles its limit.")
+@click.option(
+    "--catch",
+    type=Percent(zero=False),
+    help="Warn where a loss of this size could go unseen. Default: 10, or twice the limit.",
+)
+@click.option("--junit", type=_FILE, help="Also write JUnit XML to this file.")
+@click.option("--summary", type=_FILE, help="Also add Markdown to this file, for a job summary.")
+@format_option()
+@output_option
+@better_option
+@night_options
+@click.pass_context
+def gate(
+    ctx: click.Context,
+    /,
+    source: str,
+    against: tuple[str, ...],
+    threshold: float,
+    budget: float | None,
+    baseline: str | None,
+    strict: bool,
+    catch: float | None,
+    junit: Path | None,
+    summary: Path | None,
+    format_: str | None,
+    output: Path | None,
+    better: Better | None,
+    **chosen: Any,
+) -> None:
+    """Pass or fail a nightly job.
+
+    A SOURCE is a run folder or a CSV file. Exits with 1 for a regression, a broken budget or a
+    lost mitigation, and with 3 when a series is missing or cannot be judged.
+
+    \b
+    Examples:
+      mitbench gate tonight --against reference --junit gate.xml
+      mitbench gate tonight --budget 15
+    """
+    from mitbench.report import gate as report
+    from mitbench.report import junit as xml
+    from mitbench.report import markdown
+    from mitbench.store.sources import list_nights
+    from mitbench.studies.gate import Rules, run_gate
+
+    references = list_nights(against)
+    for file in (output, junit, summary):
+        refuse_overwriting(file, [Path(name) for name in (source, *references)])
+    result = run_gate(
+        load_night(source, chosen, is_judged=True),
+        [load_night(name, chosen) for name in references],
+        Rules(threshold, budget, catch, strict, baseline, better),
+    )
+    if junit:
+        deliver(xml.render(result), junit)
+    if summary:
+        deliver(markdown.render(report.outline(result)) + "\n", summary, append=True)
+    if (format_ := chosen_format(format_, output)) == "json":
+        deliver(report.render_json(result), output)
+    else:
+        show(report.outline(result), format_, output)
+    ctx.exit(result.exit)

@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mitbench.cli.formats import chosen_format, format_option, show
+from mitbench.cli.output import deliver, output_option, refuse_overwriting
+from mitbench.cli.sources import better_option, load_night, night_options
+from mitbench.cli.types import Percent
+
+if TYPE_CHECKING:
+    from mitbench.units import Better
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option(
+    "--threshold", type=Percent(), default=1.0, show_default=True, help="Ignore smaller changes."
+)
+@format_option("html")
+@output_option
+@better_option
+@night_options
+def history(
+    sources: tuple[str, ...],
+    threshold: float,
+    format_: str | None,
+    output: Path | None,
+    better: Better | None,
+    **chosen: Any,
+) -> None:
+    """Find the nights at which a series changed level.
+
+    Give one SOURCE per night, oldest first: run folders or CSV files. A folder of them is read
+    in the order of their names.
+
+    \b
+    Example:
+      mitbench history results -o trends.html
+    """
+    from mitbench.report import history as report
+    from mitbench.store.sources import list_nights
+    from mitbench.studies.history import trace
+
+    names = list_nights(sources)
+    refuse_overwriting(output, list(map(Path, names)))
+    result = trace([load_night(name, chosen) for name in names], threshold, better)
+    if (format_ := chosen_format(format_, output)) == "json":
+        deliver(report.render_json(result), output)
+    else:
+        show(report.outline(result, page=format_ == "html"), format_, output)

@@ -1,0 +1,141 @@
+"""What a gate says: the verdict, what caused it, and what differed between the runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from mitbench.errors import Exit
+from mitbench.report import numbers
+from mitbench.report.blocks import Block, Heading, Items, Paragraph, Table, without_empty
+from mitbench.report.data import to_json
+from mitbench.studies.drift import Drift, LostMitigation
+from mitbench.studies.gate import FALSE_ALARMS, POWER, Check, Gate
+from mitbench.text import count
+
+_VERDICTS = {Exit.DONE: "passed", Exit.REGRESSION: "failed", Exit.INCOMPLETE: "incomplete"}
+# Longer lists of checks that need no action are cut. JSON and JUnit have them all.
+_MOST_LISTED = 12
+
+
+def render_json(gate: Gate) -> str:
+    return to_json({"verdict": _VERDICTS[gate.exit], **vars(gate)})
+
+
+def outline(gate: Gate) -> list[Block]:
+    blocks: list[Block] = [Heading(f"Gate {_VERDICTS[gate.exit]}: {gate.source}", 1)]
+    blocks.append(Paragraph(_tally(gate)))
+    if gate.lost_mitigations:
+        blocks.append(Heading("Security regressions", 2))
+        blocks.append(Items(list(map(loss_text, gate.lost_mitigations))))
+    failed = [check for check in gate.checks if gate.fails(check)]
+    blocks += _tables("Regressions", [check for check in failed if check.kind == "reference"])
+    blocks += _tables("Over budget", [check for check in failed if check.kind == "budget"])
+    if missing := [check for check in gate.checks if check.outcome == "missing"]:
+        blocks += [Heading("Missing, or not to be judged", 2)]
+        blocks.append(Items(list(dict.fromkeys(map(check_text, missing)))))
+        blocks.append(Paragraph("If a series was removed on purpose, renew the reference."))
+    if gate.references:
+        blocks.append(Heading("What differed from the reference", 2))
+        texts = list(map(drift_text, gate.differences))
+        blocks.append(Items(texts) if texts else Paragraph("Nothing that was recorded."))
+    blocks += _harmless(gate)
+    blocks.append(Paragraph(_legend(gate)))
+    return without_empty(blocks)
+
+
+def _tally(gate: Gate) -> str:
+    outcomes: Counter[str] = Counter(check.outcome for check in gate.checks)
+    order = ("failed", "missing", "undecided", "improved", "new", "passed")
+    parts = ", ".join(f"{outcomes[name]} {name}" for name in order if outcomes[name])
+    references = gate.references
+    against = references[0] if len(references) == 1 else count(len(references), "reference")
+    text = f"{count(len(gate.checks), 'check')}{f' against {against}' * bool(references)}: {parts}."
+    return text + f" Lost: {count(n, 'mitigation')}." if (n := len(gate.lost_mitigations)) else text
+
+
+def _harmless(gate: Gate) -> Iterator[Block]:
+    def having(outcome: str) -> list[Check]:
+        return [one for one in gate.checks if one.outcome == outcome and not gate.fails(one)]
+
+    if warnings := [*_doubts(gate, having("undecided")), *gate.warnings]:
+        yield from (Heading("Warnings", 2), Items(_cut(warnings), warning=True))
+    yield from _tables("Undecided", having("undecided"), _MOST_LISTED)
+    yield from _tables("Improved", having("improved"), _MOST_LISTED)
+    if new := having("new"):
+        yield from (Heading("New", 2), Items(_cut([check.key.label for check in new])))
+    if len(passed := having("passed")) <= _MOST_LISTED:
+        yield from _tables("Passed", passed)
+
+
+def _cut(texts: list[str]) -> list[str]:
+    more = len(texts) - _MOST_LISTED
+    return texts if more < 2 else [*texts[:_MOST_LISTED], f"And {more} more."]
+
+
+def _doubts(gate: Gate, undecided: list[Check]) -> Iterator[str]:
+    if undecided:
+        yield (
+            f"Undecided in {count(len(undecided), 'check')}: the interval straddles the limit, or "
+            "would once corrected for the number of checks. That passes, except under --strict."
+        )
+    if thin := [check for check in gate.checks if check.too_thin]:
+        worst = max(thin, key=lambda check: check.catches_pct or 0)
+        yield (
+            f"The data of {count(len(thin), 'check')} is too thin to have surely caught a loss of "
+            f"{worst.should_catch_pct:g}%. In {worst.key.label}, it takes "
+            f"{worst.catches_pct:.0f}%. Measure more boots, or add references."
+        )
+
+
+def _tables(title: str, checks: list[Check], most: int | None = None) -> Iterator[Block]:
+    if not checks:
+        return
+    checks = sorted(checks, key=lambda check: -abs(check.change_pct or 0))
+    rows = [
+        [
+            check.key.label + (f" against {check.against}" if check.kind == "budget" else ""),
+            numbers.change(check.change_pct),
+            numbers.interval(check.low_pct, check.high_pct),
+            f"-{check.limit_pct:g}%",
+            check.outcome,
+        ]
+        for check in checks[:most]
+    ]
+    yield Heading(title, 2)
+    yield Table(["series", "change", "95% interval", "limit", "outcome"], rows, "<>>><")
+    if len(checks) > len(rows):
+        yield Paragraph(f"And {len(checks) - len(rows)} more, with smaller changes.")
+
+
+def check_text(check: Check) -> str:
+    if check.change_pct is None:
+        return f"{check.key.label}: {check.reason or 'not in the reference'}."
+    return (
+        f"{check.key.label}: {numbers.change(check.change_pct)} against {check.against} (95% "
+        f"interval {numbers.interval(check.low_pct, check.high_pct)}); the limit is "
+        f"-{check.limit_pct:g}%."
+    )
+
+
+def loss_text(lost: LostMitigation) -> str:
+    where = f"{lost.target}: " if lost.target else ""
+    return f"{where}under {lost.config}, {lost.name} was '{lost.before}' and is now '{lost.after}'."
+
+
+def drift_text(drift: Drift) -> str:
+    where = f"{drift.target}: " if drift.target else ""
+    only = f" (for {', '.join(_cut(drift.only))})" if drift.only else ""
+    return f"{where}{numbers.difference(drift.name, drift.before, drift.after)}{only}"
+
+
+def _legend(gate: Gate) -> str:
+    text = (
+        "A change is in performance, so negative is worse. A check fails only when its loss is "
+        f"shown to exceed the limit, with a {FALSE_ALARMS:.0%} risk for all checks together."
+    )
+    catches = sorted(one.catches_pct for one in gate.checks if one.catches_pct is not None)
+    if catches:
+        text += (
+            f" Half of the checks would catch a loss of {catches[len(catches) // 2]:.1f}%"
+            f", and each a loss of {catches[-1]:.1f}%, {POWER * 10:.0f} times in 10."
+        )
+    return text

@@ -1,0 +1,202 @@
+"""One source boiled down to what nights are compared by: boot means, and recorded facts."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mitbench.errors import InputError
+from mitbench.kernel.cmdline import MARKER
+from mitbench.samples import FACTOR, Samples
+from mitbench.stats.conditions import NO_CONDITIONS
+from mitbench.stats.results import Array
+from mitbench.stats.table import Column, Rows, columns_of
+
+_OF_THE_WORKLOAD = ("tool_version", "version", "parameters")
+_LIMITS = ("threshold_pct", "budget_pct")
+# A column with more values than this in one night holds readings, not conditions.
+_MOST_VALUES = 4
+
+Facts = dict[str, tuple[str, ...]]
+
+
+class Key(NamedTuple):
+    target: str
+    workload: str
+    metric: str
+    config: str
+
+    @property
+    def series(self) -> str:
+        return " / ".join(filter(None, (self.workload, self.metric))) or "value"
+
+    @property
+    def label(self) -> str:
+        return f"{self.target}: " * bool(self.target) + f"{self.series} ({self.config})"
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    means: Array
+    """One for each boot. Samples that name no boot count as one."""
+    samples: int
+    failed: int
+    unit: str
+    better: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Night:
+    source: str
+    baseline: str | None
+    readings: dict[Key, Reading]
+    machines: dict[tuple[str, ...], Facts]
+    """By target and config."""
+    tools: dict[tuple[str, ...], Facts]
+    """By target and workload."""
+    limits: dict[tuple[str, ...], Facts]
+    """Likewise."""
+    notes: tuple[str, ...]
+
+    def measured(self, key: Key) -> Reading | None:
+        reading = self.readings.get(key)
+        return reading if reading and reading.samples else None
+
+    def failures(self, key: Key) -> list[Reading]:
+        """The key's own, and those of samples that failed before they had any metric."""
+        nameless = key._replace(metric="")
+        keys = {key} if self.measured(nameless) else {key, nameless}
+        return [self.readings[one] for one in sorted(keys) if one in self.readings]
+
+    def facts(self, key: Key) -> Facts:
+        machine = self.machines.get((key.target, key.config), {})
+        return machine | self.tools.get((key.target, key.workload), {})
+
+
+def condense(source: str, samples: Samples) -> Night:
+    columns = columns_of(samples.frame)
+    values = samples.frame["value"].to_numpy()
+    if "cmdline" in columns:
+        columns["command line"] = _without_markers(columns["cmdline"])
+    machine = [
+        name
+        for name in columns
+        if name not in (*NO_CONDITIONS, *_OF_THE_WORKLOAD) and not name.startswith(FACTOR)
+    ]
+    return Night(
+        source,
+        samples.baseline,
+        _readings(source, columns, values) if len(values) else {},
+        _facts(columns, ("target", "config"), machine),
+        _facts(columns, ("target", "workload"), list(_OF_THE_WORKLOAD)),
+        _facts(columns, ("target", "workload"), list(_LIMITS)),
+        samples.notes,
+    )
+
+
+def _without_markers(column: Column) -> Column:
+    texts = [re.sub(rf" {re.escape(MARKER)}=\S*", "", text) for text in column.texts]
+    codes, distinct = pd.factorize(np.array(texts, object))
+    return Column(codes[column.codes], list(distinct))
+
+
+def _number(start: Rows, *columns: Column) -> tuple[Rows, Rows]:
+    """Splits the groups of `start` by these columns: each row's group, and each one's first row."""
+    groups = start
+    for column in columns:
+        if len(column.texts) > 1:
+            groups = pd.factorize(groups * len(column.texts) + column.codes)[0]
+    # Groups are numbered as they appear, so each begins where the highest number so far rises.
+    return groups, np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=-1))
+
+
+def _readings(source: str, columns: dict[str, Column], values: Array) -> dict[Key, Reading]:
+    cell_of, firsts = _number(
+        np.zeros(len(values), np.intp), *map(columns.__getitem__, Key._fields)
+    )
+    keys = [
+        Key(*names) for names in zip(*(columns[n].at(firsts) for n in Key._fields), strict=True)
+    ]
+    good = ~np.isnan(values)
+    boot_of, boot_firsts = _number(cell_of, columns["boot"])
+    sizes = np.bincount(boot_of, good)
+    sums = np.bincount(boot_of, np.where(good, values, 0))[sizes > 0]
+    owner = cell_of[boot_firsts][sizes > 0]
+    means = (sums / sizes[sizes > 0])[np.argsort(owner, kind="stable")]
+    ends = np.cumsum(np.bincount(owner, minlength=len(keys))).tolist()
+    samples, failed = (np.bincount(cell_of, part).astype(int).tolist() for part in (good, ~good))
+    texts = {name: _texts(cell_of, columns.get(name)) for name in ("unit", "better", "error")}
+    for name in ("unit", "better"):
+        for cell, found in texts[name].items():
+            if len(found) > 1:
+                raise InputError(
+                    f"{source}: the `{name}` of {keys[cell].label} is both '{found[0]}' and "
+                    f"'{found[1]}'. Make them agree"
+                )
+    return {
+        key: Reading(
+            means[start:end],
+            samples[cell],
+            failed[cell],
+            *(found.get(cell, [""])[0] for found in texts.values()),
+        )
+        for cell, (key, start, end) in enumerate(zip(keys, [0, *ends], ends, strict=False))
+    }
+
+
+def _texts(group_of: Rows, column: Column | None) -> dict[int, list[str]]:
+    found = defaultdict(list)
+    if column:
+        rows = _number(group_of, column)[1]
+        for group, text in zip(group_of[rows].tolist(), column.at(rows), strict=True):
+            if text:
+                found[group].append(text)
+    return found
+
+
+def _facts(
+    columns: dict[str, Column], owner: tuple[str, str], names: list[str]
+) -> dict[tuple[str, ...], Facts]:
+    start = np.zeros(len(columns["config"].codes), np.intp)
+    group_of, firsts = _number(start, *(columns[name] for name in owner))
+    facts: list[Facts] = [{} for _ in firsts]
+    for name in names:
+        for group, texts in _texts(group_of, columns.get(name)).items():
+            if len(texts) <= _MOST_VALUES:
+                facts[group][name] = tuple(sorted(texts))
+    owners = zip(*(columns[name].at(firsts) for name in owner), strict=True)
+    return dict(zip(owners, facts, strict=True))
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: str
+    after: str
+
+
+def differences(key: Key, earlier: list[Night], later: Night) -> list[Difference]:
+    """What was recorded on both sides, and is not the same."""
+    before: dict[str, dict[str, None]] = defaultdict(dict)
+    for night in earlier:
+        for name, texts in night.facts(key).items():
+            before[name] |= dict.fromkeys(texts)
+    return [
+        Difference(name, *_shown(name, list(before[name]), list(texts)))
+        for name, texts in later.facts(key).items()
+        if name in before and set(before[name]) != set(texts)
+    ]
+
+
+def _shown(name: str, before: list[str], after: list[str]) -> tuple[str, str]:
+    if name == "command line":
+        old, new = (" ".join(lines).split() for lines in (before, after))
+        gone, come = [w for w in old if w not in new], [w for w in new if w not in old]
+        if gone or come:
+            return " ".join(dict.fromkeys(gone)) or "-", " ".join(dict.fromkeys(come)) or "-"
+    more = " | ..." if before[_MOST_VALUES:] else ""
+    return " | ".join(before[:_MOST_VALUES]) + more, " | ".join(after)

@@ -1,0 +1,1 @@
+"""Questions that take more than one analysis. Each reads results; none talks to a host."""

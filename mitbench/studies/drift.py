@@ -1,0 +1,91 @@
+"""What differs between tonight's machine and that of the references."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mitbench.kernel.status import is_weakened
+from mitbench.samples import VULNERABILITY
+from mitbench.stats.nights import Difference, Facts, Key, Night, differences
+
+_SMT_OFF = {"off", "forceoff", "notsupported"}
+
+
+@dataclass(frozen=True)
+class Drift:
+    target: str
+    name: str
+    before: str
+    after: str
+    only: list[str]
+    """The configs or workloads that it concerns, unless that is all of them."""
+
+
+@dataclass(frozen=True)
+class LostMitigation:
+    target: str
+    config: str
+    name: str
+    before: str
+    after: str
+
+
+def drifts(references: list[Night], tonight: Night) -> list[Drift]:
+    where: dict[tuple[str, Difference], list[Key]] = defaultdict(list)
+    keys = list(dict.fromkeys(key._replace(metric="") for key in tonight.readings))
+    for key in keys:
+        for difference in differences(key, references, tonight):
+            where[key.target, difference].append(key)
+    return [
+        Drift(target, one.name, one.before, one.after, _part(own, keys))
+        for (target, one), own in where.items()
+    ]
+
+
+def _part(own: list[Key], keys: list[Key]) -> list[str]:
+    everything = [key for key in keys if key.target == own[0].target]
+    for field in ("config", "workload"):
+        names = list(dict.fromkeys(getattr(key, field) for key in own))
+        if len(names) < len({getattr(key, field) for key in everything}):
+            return names
+    return []
+
+
+def lost_mitigations(references: list[Night], tonight: Night) -> Iterator[LostMitigation]:
+    for (target, config), now in tonight.machines.items():
+        lost: dict[str, tuple[str, str]] = {}
+        for night in references:
+            lost |= _lost(night.machines.get((target, config), {}), now)
+        for name, (before, after) in lost.items():
+            yield LostMitigation(target, config, name, before, after)
+
+
+def _lost(then: Facts, now: Facts) -> dict[str, tuple[str, str]]:
+    smt_on = _SMT_OFF.isdisjoint(now.get("smt", ()))
+    lost = {
+        name.removeprefix(VULNERABILITY): (before, after)
+        for name, texts in now.items()
+        if name.startswith(VULNERABILITY)
+        for before in then.get(name, ())
+        for after in texts
+        if after not in then[name] and is_weakened(before, after, smt_on)
+    }
+    # `pti=on` shows in no status file on an immune CPU.
+    meltdown = f"{VULNERABILITY}meltdown"
+    same_status = then.get(meltdown) == now.get(meltdown)
+    if same_status and then.get("pti") == ("on",) and "off" in now.get("pti", ()):
+        lost["pti"] = ("on", "off")
+    return lost
+
+
+def unchecked(references: list[Night], tonight: Night) -> Iterator[str]:
+    names = {
+        name.removeprefix(VULNERABILITY): None
+        for owner, now in tonight.machines.items()
+        if any(tonight.measured(key) for key in tonight.readings if key[::3] == owner)
+        for night in references
+        for name in night.machines.get(owner, {})
+        if name.startswith(VULNERABILITY) and name not in now
+    }
+    if names:
+        yield f"Tonight has no status for {', '.join(names)}, so a lost mitigation would not show."

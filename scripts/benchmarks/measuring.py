@@ -1,0 +1,55 @@
+"""Timing a process, and a row of the table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+MITBENCH = str(Path(sys.executable).with_name("mitbench"))
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    value: float
+    yardstick: str
+    other: float
+    unit: str = "s"
+    goal: float | None = None
+    """The largest ratio that meets it."""
+
+    @property
+    def missed(self) -> bool:
+        return self.goal is not None and self.value > self.goal * self.other
+
+    def __str__(self) -> str:
+        goal = "" if self.goal is None else f"at most {self.goal:g}{', missed' * self.missed}"
+        own, other = (f"{value:.3g} {self.unit}" for value in (self.value, self.other))
+        ratio = f"{self.value / self.other:.2f}"
+        return f"| {self.what} | {own} | {self.yardstick}: {other} | {ratio} | {goal} |"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+    stdout: str
+
+
+def cost_of(*command: object, cwd: Path | None = None) -> Cost:
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            sys.exit(f"{command[:2]} failed:\n{stderr.read()[-2000:]}")
+        return Cost(seconds, usage.ru_maxrss / 1024, stdout.read())

@@ -1,0 +1,130 @@
+"""Unattended runs, and the recipes under configs/nightly."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.helpers import ROOT, command, is_running, wait_for
+
+RECIPES = ROOT / "configs/nightly"
+RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
+
+
+def rounds_of(cli):
+    return Counter(row["config"] for row in cli.export())
+
+
+def test_max_time_ends_after_a_whole_round_and_resume_goes_on(cli):
+    matrix = cli.matrix(workloads={"w": command("sleep 0.01")}, boots=3)
+    assert "after 1 round" in cli("run", matrix, "--max-time", "0.01s").stderr
+    assert rounds_of(cli) == {"a": 1, "b": 1}
+    assert "--max-time ended it" in " ".join(cli.report()["warnings"])
+    cli("run", matrix, "--resume", "--max-time", "1h30m")
+    assert rounds_of(cli) == {"a": 3, "b": 3}
+    assert "--max-time" not in " ".join(cli.report()["warnings"])
+    assert "such as 90s" in cli("run", matrix, "--max-time", "soon", code=2).stderr
+
+
+@pytest.mark.parametrize("other", [1000, 500])
+def test_precision_stops_on_width_however_small_p_is(cli, other):
+    def matrix():
+        configs = {"a": {"env": {"N": "1000"}}, "b": {"env": {"N": str(other)}}}
+        swinging = command("echo $((N + N / 50 * (MITBENCH_ROUND % 2)))", metrics=RATE)
+        return cli.matrix(configs=configs, workloads={"w": swinging}, boots=2)
+
+    def half_width(*filters):
+        one = cli.report(*filters)["series"][0]["comparisons"][0]
+        return (one["high_pct"] - one["low_pct"]) / 2
+
+    wanted = 1.2 * other / 1000
+    cli("run", matrix(), "--precision", wanted)
+    last = rounds_of(cli)["a"]
+    assert rounds_of(cli) == {"a": last, "b": last}
+    assert half_width() <= wanted < half_width("--where", f"boot!={last}")
+    cli("run", matrix(), "--resume")
+    assert rounds_of(cli)["a"] == last
+    said = cli("run", matrix(), "--precision", 0.01, "--max-boots", 4).stderr
+    assert ("not reached in 4 rounds" in said, rounds_of(cli)["a"]) == (True, 4)
+
+
+@pytest.fixture
+def job(cli, sshd):
+    """The recipe's folder, as a clone, with a target whose speed is in the file `speed`."""
+    subprocess.run("git init -q --bare origin && git clone -q origin job", shell=True, check=True)
+    target = sshd.target | {"identity": "keys/bench", "known_hosts": "keys/hosts"}
+    script = f"cd {cli.folder}; sh ./hook; echo $(($(cat speed) + MITBENCH_ROUND))"
+    workloads = {"w": command(script, metrics=RATE)}
+    cli.matrix("job/matrix.yaml", targets={"db1": target}, workloads=workloads, boots=3)
+    cli.write("hook", "")
+    cli.write("speed", "1000")
+    git = "git -c user.name=t -c user.email=t@example.invalid"
+    subprocess.run(
+        f"git add . && {git} commit -qm m && git push -q", shell=True, cwd="job", check=True
+    )
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "SSH_KEY": sshd.identity.read_text().strip(),
+        "KNOWN_HOSTS": str(sshd.known_hosts),
+        "REFERENCE_NIGHTS": "2",
+        "GITHUB_STEP_SUMMARY": str(cli.folder / "summary.md"),
+        "CI_COMMIT_BRANCH": "",
+    }
+    return lambda step: subprocess.Popen([RECIPES / "nightly.sh", step, "db1"], cwd="job", env=env)
+
+
+def test_the_nightly_script_over_five_nights(cli, job):
+    def a_night(speed):
+        cli.write("speed", str(speed))
+        assert job("measure").wait() == 0
+        return job("gate").wait()
+
+    def published():
+        assert job("publish").wait() == 0
+        listing = ["git", "-C", "origin", "ls-tree", "-r", "HEAD", "--name-only"]
+        return subprocess.check_output(listing, text=True).split()[1:]
+
+    assert [a_night(1000), a_night(990)] == [0, 0]
+    pinned = published()
+    assert len(pinned) == 2
+    assert a_night(985) == 0
+    assert a_night(800) == 1
+    assert "# Gate failed" in (cli.folder / "summary.md").read_text()
+    assert published() == pinned
+    assert [job(step).wait() for step in ("restore", "report", "accept")] == [0, 0, 0]
+    for name in ("gate.xml", "report.html", "history.html"):
+        assert (cli.folder / "job/out/db1" / name).exists()
+    assert len(published()) == 1
+    assert a_night(800) == 0
+    assert not (cli.folder / "job/keys/bench").exists()
+
+
+def test_a_cancelled_job_restores_its_target(cli, job):
+    cli.write("hook", "echo $$ >pid.new; mv pid.new pid; exec sleep 600")
+    process = job("measure")
+    wait_for((cli.folder / "pid").exists)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(60) == 143
+    assert not is_running((cli.folder / "pid").read_text())
+    assert not (cli.folder / "state/mitbench").exists()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_github_recipe_passes_actionlint():
+    subprocess.run(["actionlint", RECIPES / "github.yml"], check=True)
+
+
+def test_every_recipe_always_restores(cli):
+    cli("check", "--offline", RECIPES / "matrix.yaml")
+    github, gitlab = (yaml.safe_load((RECIPES / f"git{n}.yml").read_text()) for n in ("hub", "lab"))
+    steps = github["jobs"]["measure"]["steps"]
+    assert [step["if"] for step in steps if "sh restore" in step.get("run", "")] == ["always()"]
+    assert "sh restore" in gitlab["nightly"]["after_script"][0]
+    service = (RECIPES / "mitbench-nightly@.service").read_text()
+    assert "ExecStopPost=/bin/sh nightly.sh restore" in service
