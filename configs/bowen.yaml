@@ -1,6 +1,5 @@
 # Measures what the default mitigations cost against none, in Bowen's (2019) 18 ways of running
-# pgbench and his other Phoronix tests. For his comparison of releases and core counts, add a
-# target for each machine.
+# pgbench and his other Phoronix tests. releases.yaml has his releases and core counts.
 #
 # The on-disk presets need a disk of about nine times the RAM; `mitbench check` gives the figure.
 name: bowen

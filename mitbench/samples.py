@@ -10,6 +10,12 @@ SERIES = ["target", "workload", "metric"]
 COLUMNS = [*SERIES, "config", "boot", "value", "unit", "better"]
 FACTOR = "factor."
 VULNERABILITY = "vuln."
+HYPERVISOR = "hypervisor."
+BASELINE = "matched_baseline"
+"""The config that this one is compared with, where they do not all share one."""
+VARIED = "varied"
+"""Names the facts that differ between configs on purpose."""
+POOL_HOST = "pool_host"
 
 
 @dataclass(frozen=True)

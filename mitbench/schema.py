@@ -1,5 +1,6 @@
 """The base class and field types of everything that a matrix declares."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -69,10 +70,15 @@ Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 LocalFile = Annotated[Path, AfterValidator(_local_file)]
 TargetPath = Annotated[str, AfterValidator(_absolute)]
 Script = Annotated[str, AfterValidator(_not_blank)]
+Size = Annotated[str, Field(pattern=r"^[1-9]\d*[kKmMgGtT]$")]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
 Percent = Annotated[float, BeforeValidator(_without_percent_sign), Field(ge=0, lt=100)]
 Deadline = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+
+
+def megabytes(size: Size) -> int:
+    return math.ceil((int(size[:-1]) << 10 * "kmgt".index(size[-1].lower())) / 1024)
 
 
 class Sampling(Section):

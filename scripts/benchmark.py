@@ -11,9 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from scripts.benchmarks import nights
+from scripts.benchmarks import nights, targets
 
-ROWS = {"history": nights.history}
+ROWS = {"history": nights.history, "targets": targets.targets}
 
 
 def main() -> int:

@@ -24,7 +24,7 @@ def night(name: object, means: np.ndarray) -> Night:
         Key("", str(number), "", "auto"): Reading(row, len(row), 0, "ops/s", "higher", "")
         for number, row in enumerate(means)
     }
-    return Night(str(name), None, readings, {}, {}, {}, ())
+    return Night(str(name), {}, readings, {}, {}, {}, ())
 
 
 def gate_rates(random, trials, references, night_noise, loss, uneven=False):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import Phase, settings
 
 from tests.helpers import Cli
+from tests.simulated import simulated
 from tests.sshd import Sshd
 
 # No shrinking, which can take minutes when each example is a whole command.
@@ -36,3 +37,9 @@ def cli(tmp_path, monkeypatch):
 def sshd(cli):
     with Sshd(cli.folder / "sshd", state_home=cli.folder / "state") as server:
         yield server
+
+
+@pytest.fixture
+def make_host(cli, monkeypatch):
+    with simulated(monkeypatch) as make:
+        yield make

@@ -5,16 +5,21 @@ system paths are rewritten into the folder, `systemctl` and `reboot` are stand-i
 the shell runs as nobody.
 """
 
+import itertools
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
+import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 from mitbench.errors import Unreachable
 from mitbench.hosts.host import Host
+from mitbench.runner import connect, link
 
 STOCK = "BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet"
 _NOBODY = 65534
@@ -24,10 +29,16 @@ _SYSTEM_PATH = re.compile(
 )
 _FILES = {
     "boot/vmlinuz": "",
-    "boot/grub/grub.cfg": "# next_entry\nlinux /boot/vmlinuz root=/dev/sda1\n# custom.cfg\n",
+    "boot/vmlinuz-5.10.0-1": "",
+    "boot/initrd.img-5.10.0-1": "",
+    "boot/grub/grub.cfg": """# next_entry
+linux /boot/vmlinuz root=/dev/sda1
+linux /boot/vmlinuz-5.10.0-1 root=/dev/sda1
+initrd /boot/initrd.img-5.10.0-1
+# custom.cfg
+""",
     "boot/grub/custom.cfg": "# the owner's",
     "etc/os-release": "ID=debian\n",
-    "proc/sys/kernel/osrelease": "6.1.0\n",
     "bin/reboot": "touch $ROOT/rebooting",
     "bin/systemctl": '[ "$1" != reboot ] || touch $ROOT/rebooting; echo running',
     "bin/grub-probe": "case $1 in *=fs) echo ext2 ;; *) cat $ROOT/abstraction || true ;; esac",
@@ -85,6 +96,8 @@ class SimulatedHost(Host):
         meltdown = "Mitigation: PTI" if pti else "Vulnerable"
         for name, text in {
             "proc/cmdline": line,
+            "proc/sys/kernel/osrelease": line.split()[0].partition("-")[2] or "6.1.0",
+            "proc/sys/vm/swappiness": 60,
             "proc/cpuinfo": f"vendor_id: GenuineIntel\nflags: fpu {'pti' if pti else ''}",
             "proc/sys/kernel/random/boot_id": uuid.uuid4(),
             "sys/devices/system/cpu/online": "0-1" if smt else "0",
@@ -101,7 +114,7 @@ class SimulatedHost(Host):
         self.write("boot/grub/grubenv", block.ljust(1024, "#"))
         found = re.search(r"if linux (.*); then true", self.read("boot/grub/mitbench.cfg"))
         if found and "mitbench.cfg" in self.read("boot/grub/custom.cfg"):
-            return " ".join(["BOOT_IMAGE=/boot/vmlinuz", *shlex.split(found[1])[1:]])
+            return "BOOT_IMAGE=" + " ".join(shlex.split(found[1])).removeprefix(str(self.root))
         return None
 
     def open(self, patience=None):
@@ -116,7 +129,7 @@ class SimulatedHost(Host):
         self.connected = False
 
     def _start(self, script, root):
-        if not self.connected:
+        if not self.connected or self.read("hung") or (self.root / "power-cycled").exists():
             raise Unreachable("the connection was lost")
         text = _SYSTEM_PATH.sub(str(self.root), script.decode())
         self.watch("before", text)
@@ -139,3 +152,47 @@ class SimulatedHost(Host):
 
     def remove(self):
         shutil.rmtree(self.root)
+
+
+@contextmanager
+def simulated(monkeypatch):
+    """Yields a function that makes the host that `ssh: NAME` then reaches."""
+    hosts = {}
+
+    def make(name):
+        hosts[name] = SimulatedHost(tempfile.mkdtemp()).create()
+        return hosts[name]
+
+    monkeypatch.setattr(connect, "_remote", lambda target, _: hosts[target.ssh])
+    monkeypatch.setattr(link, "_LAST_CALL_SECONDS", 0)
+    yield make
+    for host in hosts.values():
+        host.remove()
+
+
+def at_step(step, moment, act):
+    """A watcher that calls `act` before or after the script with that number."""
+    steps = itertools.count()
+
+    def watch(now, script):
+        if now == moment and next(steps) == step:
+            act()
+
+    return watch
+
+
+def kill_9():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def killed(cli, hosts, watch, *arguments):
+    """Runs mitbench in a child, which `watch` must kill."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            for host in hosts:
+                host.watch = watch
+            cli(*arguments)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL

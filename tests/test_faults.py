@@ -1,11 +1,7 @@
 """Every kind of fault, on the simulated host."""
 
-import itertools
-import os
 import random
-import signal
 import sqlite3
-import tempfile
 from collections import Counter
 
 import pytest
@@ -13,10 +9,9 @@ import pytest
 import mitbench.report.text
 import mitbench.stats.analysis  # noqa: F401 (loaded once, before the forks)
 from mitbench.errors import Unreachable
-from mitbench.runner import connect, link
 from mitbench.store.writer import RunWriter
 from tests.helpers import command, stored, wait_for
-from tests.simulated import SimulatedHost
+from tests.simulated import at_step, kill_9, killed
 
 CONFIGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
 # Each sample has a number of its own, and says whether its boot was the config's.
@@ -27,12 +22,8 @@ SAMPLE = command(
 
 
 @pytest.fixture
-def host(cli, monkeypatch):
-    host = SimulatedHost(tempfile.mkdtemp()).create()
-    monkeypatch.setattr(connect, "_remote", lambda *_: host)
-    monkeypatch.setattr(link, "_LAST_CALL_SECONDS", 0)
-    yield host
-    host.remove()
+def host(make_host):
+    return make_host("simulated")
 
 
 def matrix(cli, target=(), **keys):
@@ -42,37 +33,11 @@ def matrix(cli, target=(), **keys):
     return cli.matrix(targets={"t": target}, **defaults | keys)
 
 
-def at_step(step, moment, act):
-    """A watcher that calls `act` before or after the script with that number."""
-    steps = itertools.count()
-
-    def watch(now, script):
-        if now == moment and next(steps) == step:
-            act()
-
-    return watch
-
-
 def count_steps(cli, host):
     moments = []
     host.watch = lambda moment, script: moments.append(moment)
     cli("run", "m.yaml", "--out", "whole")
     return moments.count("before")
-
-
-def killed(cli, host, watch, *arguments):
-    pid = os.fork()
-    if pid == 0:
-        try:
-            host.watch = watch
-            cli(*arguments)
-        finally:
-            os._exit(1)
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
-
-
-def kill_9():
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def values(folder):
@@ -89,7 +54,7 @@ def test_a_kill_at_every_step_ends_restored_and_complete(cli, host):
     for step in range(steps):
         out = cli.folder / f"run-{step}"
         watch = at_step(step, chance.choice(["before", "after"]), kill_9)
-        killed(cli, host, watch, "run", "m.yaml", "--out", out)
+        killed(cli, [host], watch, "run", "m.yaml", "--out", out)
         kept = values(out)
         if chance.random() < 0.5:
             cli("restore", "m.yaml")
@@ -127,7 +92,7 @@ def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_link_lost_just_after_a_dead_run_is_cleared_does_not_end_the_resume(cli, host):
     matrix(cli)
-    killed(cli, host, at_step(25, "after", kill_9), "run", "m.yaml")
+    killed(cli, [host], at_step(25, "after", kill_9), "run", "m.yaml")
     drops = []
 
     def drop_once(moment, script):

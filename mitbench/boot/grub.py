@@ -9,7 +9,7 @@ from shlex import quote
 from mitbench.boot import grub_syntax
 from mitbench.boot.grub_syntax import ENTRY_ID, Entry
 from mitbench.boot.method import BootMethod, Unsuitable
-from mitbench.boot.stock_entry import Grub, find_grub, grub_entry, locate
+from mitbench.boot.stock_entry import Grub, find_grub, grub_entry, grub_entry_of, locate
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
@@ -24,8 +24,10 @@ _WRITABLE_FILE_SYSTEMS = ("ext2", "xfs", "fat")
 class GrubOneShot(BootMethod):
     name = "grub"
 
-    def __init__(self, grub: Grub, entry: Entry, stock: Cmdline) -> None:
-        self.grub, self.entry, self.stock = grub, entry, stock
+    def __init__(
+        self, grub: Grub, entry: Entry, stock: Cmdline, other: Entry | None = None
+    ) -> None:
+        self.grub, self.entry, self.stock, self.other = grub, entry, stock, other
 
     @classmethod
     def detect(cls, host: Host, stock: Cmdline) -> "GrubOneShot | None":
@@ -47,6 +49,11 @@ class GrubOneShot(BootMethod):
         locate(host, entry)
         return cls(grub, entry, stock)
 
+    def with_kernel(self, host: Host, version: str) -> "GrubOneShot":
+        other = grub_entry_of(host, self.grub, self.stock, version)
+        locate(host, other)
+        return GrubOneShot(self.grub, self.entry, self.stock, other)
+
     def _in_folder(self, script: str) -> str:
         return (
             f"cd {quote(self.grub.folder)}\nline={quote(_SOURCE_LINE)}\n"
@@ -63,7 +70,7 @@ fi
 """)
 
     def arm_script(self, cmdline: Cmdline) -> str:
-        entry = grub_syntax.menu_entry(self.entry, cmdline, self.stock)
+        entry = grub_syntax.menu_entry(self.entry, cmdline, self.stock, self.other)
         return self._in_folder(f"""
 printf %s {quote(entry)} >mitbench.cfg.new
 {self.grub.tools}-script-check mitbench.cfg.new

@@ -78,8 +78,8 @@ def arguments(cmdline: Cmdline) -> str:
     return " ".join(quote(re.sub(r"""\\([\\'"])""", r"\1", token.text)) for token in cmdline.tokens)
 
 
-def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline) -> str:
-    """An entry that uses `cmdline` only if GRUB can clear the one-shot that chose it."""
+def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline, other: Entry | None = None) -> str:
+    """An entry that uses `cmdline`, and the `other` kernel, only if GRUB can clear its one-shot."""
     stuck = Cmdline(
         (
             *(token for token in stock.kernel if token.name != "BOOT_IMAGE"),
@@ -87,20 +87,23 @@ def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline) -> str:
         ),
         stock.init,
     )
-    linux = f"linux{entry.suffix} {quote(entry.kernel)}"
-    initrd = " ".join([f"initrd{entry.suffix}", *map(quote, entry.initrds)])
-    load_initrd = initrd if entry.initrds else "true"
+    (linux, initrd), (stock_linux, stock_initrd) = _commands(other or entry), _commands(entry)
     # An entry that fails to load would wait for a key forever; a reboot gives the stock boot.
     lines = [
         *entry.setup,
         "set next_entry=",
         "if save_env next_entry; then",
         f"\tif {linux} {arguments(cmdline)}; then true; else reboot; fi",
-        f"\tif {load_initrd}; then true; else reboot; fi",
+        f"\tif {initrd}; then true; else reboot; fi",
         "else",
-        f"\t{linux} {arguments(stuck)}",
-        f"\t{load_initrd}",
+        f"\t{stock_linux} {arguments(stuck)}",
+        f"\t{stock_initrd}",
         "fi",
     ]
     body = "".join(f"\t{line}\n" for line in lines)
     return f"menuentry 'mitbench (one boot)' --id {ENTRY_ID} --unrestricted {{\n{body}}}\n"
+
+
+def _commands(entry: Entry) -> tuple[str, str]:
+    initrd = " ".join([f"initrd{entry.suffix}", *map(quote, entry.initrds)])
+    return f"linux{entry.suffix} {quote(entry.kernel)}", initrd if entry.initrds else "true"

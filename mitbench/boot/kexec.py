@@ -2,10 +2,9 @@
 
 from shlex import join, quote
 
-from mitbench.boot.grub_syntax import Entry
 from mitbench.boot.method import BootMethod, Unsuitable
-from mitbench.boot.stock_entry import find_grub, grub_entry, locate, read_bls
-from mitbench.boot.systemd_boot import find_systemd_boot
+from mitbench.boot.stock_entry import find_grub, grub_entry, grub_entry_of, locate, read_bls
+from mitbench.boot.systemd_boot import entry_of, find_systemd_boot
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
@@ -18,7 +17,7 @@ grep -qsx 1 /sys/kernel/kexec_loaded && echo 'a kernel is loaded already; unload
 """
 # Where no boot entry says so: the usual names, early microcode first.
 _USUAL_FILES = """
-version=$(uname -r)
+version=${version:-$(uname -r)}
 ls /boot/vmlinuz-$version || exit
 for file in intel-uc.img intel-ucode.img amd-uc.img amd-ucode.img early_ucode.cpio microcode.cpio \\
     initrd.img-$version initramfs-$version.img initrd-$version; do
@@ -31,18 +30,21 @@ class Kexec(BootMethod):
     name = "kexec"
     reboot_script = "systemctl kexec"
 
-    def __init__(self, kernel: str, *initrds: str) -> None:
-        self.kernel, self.initrds = kernel, initrds
+    def __init__(self, stock: Cmdline, kernel: str, *initrds: str) -> None:
+        self.stock, self.kernel, self.initrds = stock, kernel, initrds
 
     @classmethod
     def detect(cls, host: Host, stock: Cmdline) -> "Kexec":
         if obstacles := host.run(_OBSTACLES, root=True).stdout.splitlines():
             raise Unsuitable(obstacles[0])
-        method = cls(*_files(host, stock))
+        method = cls(stock, *_files(host, stock))
         lockdown = host.run("cat /sys/kernel/security/lockdown", root=True).stdout
         if lockdown and "[none]" not in lockdown:
             method.warning = "the kernel is locked down, so kexec loads only a signed kernel"
         return method
+
+    def with_kernel(self, host: Host, version: str) -> "Kexec":
+        return Kexec(self.stock, *_files(host, self.stock, version))
 
     def backup_script(self) -> str:
         return ""
@@ -61,14 +63,16 @@ class Kexec(BootMethod):
         return self.disarm_script()
 
 
-def _files(host: Host, stock: Cmdline) -> list[str]:
+def _files(host: Host, stock: Cmdline, version: str = "") -> list[str]:
+    """Of that kernel, or else of the running one."""
     booted = find_systemd_boot(host)
-    entry = read_bls(booted.text) if booted else Entry("", ())
-    if booted and entry.kernel:
-        return locate(host, entry, (booted.root,))
+    if booted and read_bls(booted.text).kernel:
+        text = entry_of(host, booted, version).text if version else booted.text
+        return locate(host, read_bls(text), (booted.root,))
     if grub := find_grub(host, stock):
-        return locate(host, grub_entry(host, grub, stock))
-    usual = host.run(_USUAL_FILES, root=True).stdout.splitlines()
+        entry = grub_entry_of(host, grub, stock, version) if version else None
+        return locate(host, entry or grub_entry(host, grub, stock))
+    usual = host.run(f"version={quote(version)}{_USUAL_FILES}", root=True).stdout.splitlines()
     if not usual:
-        raise Unsuitable("the running kernel's file is not in /boot, so kexec has nothing to load")
+        raise Unsuitable("the kernel's file is not in /boot, so kexec has nothing to load")
     return usual

@@ -40,6 +40,10 @@ class BootMethod(ABC):
     def detect(cls, host: Host, stock: Cmdline) -> "BootMethod | None":
         """None if the host has no such boot loader. Changes nothing. May raise Unsuitable."""
 
+    def with_kernel(self, host: Host, version: str) -> "BootMethod":
+        """The same method, arming another installed kernel. Changes nothing."""
+        raise Unsuitable(f"`boot: {self.name}` cannot choose a kernel; use grub or kexec")
+
     @abstractmethod
     def backup_script(self) -> str:
         """Copies into $state what the undo scripts need. Changes nothing else."""

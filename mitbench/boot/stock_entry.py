@@ -6,6 +6,7 @@ from shlex import quote
 
 from mitbench.boot import grub_syntax
 from mitbench.boot.grub_syntax import Entry, without_device
+from mitbench.boot.kernels import as_if_booted
 from mitbench.boot.method import Unsuitable
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
@@ -59,9 +60,21 @@ def grub_entry(host: Host, grub: Grub, stock: Cmdline) -> Entry:
     return entry
 
 
+def grub_entry_of(host: Host, grub: Grub, stock: Cmdline, version: str) -> Entry:
+    try:
+        return grub_entry(host, grub, as_if_booted(stock, version))
+    except Unsuitable:
+        raise Unsuitable(f"GRUB has no entry for the kernel {version}; run update-grub") from None
+
+
+def bls_texts(host: Host, root: str) -> list[str]:
+    files = f"{quote(root)}/loader/entries/*.conf"
+    listing = f'for file in {files}; do cat "$file"; printf "\\0"; done'
+    return host.run(listing, root=True).stdout.split("\0")
+
+
 def _bls_entry(host: Host, grub: Grub, kernel: str) -> Entry | None:
-    listing = 'for file in /boot/loader/entries/*.conf; do cat "$file"; printf "\\0"; done'
-    entries = map(read_bls, host.run(listing, root=True).stdout.split("\0"))
+    entries = map(read_bls, bls_texts(host, "/boot"))
     entry = next((one for one in entries if one.kernel and kernel.endswith(one.kernel)), None)
     if entry is None:
         return None

@@ -1,11 +1,11 @@
 """systemd-boot's one-shot: a copy of the booted entry, chosen through an EFI variable."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from shlex import quote
 
 from mitbench.boot.method import BootMethod, Unsuitable
-from mitbench.boot.stock_entry import locate, read_bls
+from mitbench.boot.stock_entry import bls_texts, locate, read_bls
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
@@ -40,6 +40,15 @@ def find_systemd_boot(host: Host) -> Booted | None:
     return Booted(*fields) if fields else None
 
 
+def entry_of(host: Host, booted: Booted, version: str) -> Booted:
+    """`booted`, with the text of that kernel's entry."""
+    names_it = rf"^\s*(version\s+|linux\s.*[/-]){re.escape(version)}(/|\s*$)"
+    for text in bls_texts(host, booted.root):
+        if re.search(names_it, text, re.M) and read_bls(text).kernel:
+            return replace(booted, text=text)
+    raise Unsuitable(f"systemd-boot has no entry for the kernel {version}; run kernel-install")
+
+
 class SystemdBoot(BootMethod):
     name = "systemd-boot"
 
@@ -60,6 +69,11 @@ class SystemdBoot(BootMethod):
             )
         locate(host, entry, (booted.root,))
         return cls(booted)
+
+    def with_kernel(self, host: Host, version: str) -> "SystemdBoot":
+        other = entry_of(host, self.booted, version)
+        locate(host, read_bls(other.text), (other.root,))
+        return SystemdBoot(other)
 
     def backup_script(self) -> str:
         return f"""{_VARIABLE}

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 import click
 
 from mitbench.cli import targets
-from mitbench.cli.output import warn
 from mitbench.text import count, printable
 
 if TYPE_CHECKING:
     from mitbench.matrix.model import Matrix
-    from mitbench.runner.preflight import Inspection
+    from mitbench.runner.inspection import Inspection
 
 
 @click.command()
@@ -46,7 +45,8 @@ def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
     from mitbench.lab.tools import BUILD_TOOLS, require
     from mitbench.runner.connect import guest_recipe
 
-    if guest_recipe(qemu, matrix).image.exists:
+    guests = [guest for guest, _ in matrix.guests_of(qemu) if not guest.image]
+    if all(guest_recipe(guest, matrix).image.exists for guest in guests):
         return False
     require(BUILD_TOOLS)
     click.echo(f"{name}: `run` will build the lab guest first, which takes a minute or two")
@@ -56,16 +56,14 @@ def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
 def _inspect(matrix: Matrix, names: list[str]) -> None:
     from mitbench.cli.progress import LogLines
     from mitbench.errors import TargetError
-    from mitbench.runner.session import inspect_targets
+    from mitbench.runner.survey import Purpose, survey
 
-    with inspect_targets(matrix, names, targets.prompts(), LogLines()) as results:
-        for found in results.values():
-            if not isinstance(found, TargetError):
+    with survey(matrix, names, targets.prompts(), LogLines(), Purpose()) as results:
+        for rig in results.values():
+            for found in [] if isinstance(rig, TargetError) else rig.everything:
                 click.echo(_summary(found))
                 for disk in found.disks:
                     click.echo(f"  {disk}")
-                for warning in found.warnings:
-                    warn(f"{found.name}: {warning}")
         targets.refuse_problems(results)
 
 
@@ -75,4 +73,4 @@ def _summary(found: Inspection) -> str:
     if found.method:
         parts.append(f"boots by {found.method.name}")
     state = "not ready" if found.problems else "ready"
-    return printable(f"{found.name}: {state} ({', '.join(filter(None, parts))})")
+    return printable(f"{found.title}: {state} ({', '.join(filter(None, parts))})")

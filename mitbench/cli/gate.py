@@ -85,9 +85,9 @@ def gate(
     for file in (output, junit, summary):
         refuse_overwriting(file, [Path(name) for name in (source, *references)])
     result = run_gate(
-        load_night(source, chosen, is_judged=True),
+        load_night(source, chosen, is_judged=True, baseline=baseline),
         [load_night(name, chosen) for name in references],
-        Rules(threshold, budget, catch, strict, baseline, better),
+        Rules(threshold, budget, catch, strict, better),
     )
     if junit:
         deliver(xml.render(result), junit)

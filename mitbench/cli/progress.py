@@ -17,13 +17,15 @@ def _notice_text(notice: Notice) -> str:
 
 class LogLines:
     def __init__(self) -> None:
-        self.last: tuple[str, ...] = ()
+        self.last: dict[str, tuple[str, ...]] = {}
 
     def __call__(self, event: Progress | Notice) -> None:
         if isinstance(event, Notice):
             text = _notice_text(event)
-        elif (place := (event.target, event.position, event.activity)) != self.last:
-            self.last = place
+        elif (place := (event.target, event.position, event.activity)) != self.last.get(
+            event.target
+        ):
+            self.last[event.target] = place
             left = f", {duration(event.seconds_left)} left" if event.position else ""
             text = ": ".join(filter(None, place)) + left
         else:

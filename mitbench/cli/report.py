@@ -19,7 +19,11 @@ _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf
 
 @click.command()
 @click.option("--anova", is_flag=True, help="Add ANOVA, Tukey, Kruskal-Wallis and their checks.")
-@click.option("--baseline", metavar="CONFIG", help="Default: the matrix's, or the first config.")
+@click.option(
+    "--baseline",
+    metavar="CONFIG",
+    help="Or FACTOR=LEVEL, matched within the other factors. Default: the matrix's.",
+)
 @click.option(
     "--posthoc",
     type=click.Choice(_POSTHOC, case_sensitive=False),

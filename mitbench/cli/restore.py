@@ -1,17 +1,11 @@
-from __future__ import annotations
-
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mitbench.cli import targets
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, InputError, TargetError
-
-if TYPE_CHECKING:
-    from mitbench.matrix.model import Matrix
-    from mitbench.stop import Stop
 
 
 @click.command()
@@ -37,15 +31,25 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     """
     from mitbench.cli.signals import Signals
     from mitbench.matrix.load import load_matrix
+    from mitbench.runner.rescue import machines_of, rescue
     from mitbench.runner.restore import NotRestored
 
     matrix = load_matrix(file, targets_only=True)
-    code = Exit.DONE
+    code, owner = Exit.DONE, None
     with Signals() as signals:
         signals.defer()
-        for name in targets.choose_targets(matrix, wanted):
+        for name, target in machines_of(matrix, targets.choose_targets(matrix, wanted)):
+            if target.qemu:
+                click.echo(f"{name}: nothing to restore: the guest is thrown away after each run")
+                continue
+            # A hypervisor that was restored has only just started its guest.
+            seconds = max(wait, target.reboot_timeout) if owner and target.hypervisor else wait
+            say, owner = partial(_say, name), None
             try:
-                click.echo(f"{name}: {_restore(matrix, name, wait, signals.abandon)}")
+                owner = rescue(target, matrix, targets.prompts(), say, seconds, signals.abandon)
+                click.echo(
+                    f"{name}: {f'restored after {owner}' if owner else 'nothing to restore'}"
+                )
             except InputError as error:
                 complain(f"error: {name}: {error}")
                 code = max(code, Exit.BAD_INPUT)
@@ -57,27 +61,5 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     ctx.exit(code)
 
 
-def _restore(matrix: Matrix, name: str, wait: int, abandon: Stop) -> str:
-    from mitbench.runner import restore as restoring
-    from mitbench.runner.connect import connect
-    from mitbench.runner.link import Link
-    from mitbench.runner.record import UndoRecord
-
-    target = matrix.targets[name]
-    if target.qemu:
-        return "nothing to restore: the guest is thrown away after each run"
-
-    def say(text: str) -> None:
-        complain(f"{name}: {text}")
-
-    with connect(target, matrix, targets.prompts(), say, wait) as host:
-        if not host.has_root and UndoRecord(host).owner():
-            host.ask_for_root()
-        record = UndoRecord(host)
-        owner = record.owner()
-        if owner and owner.alive:
-            raise InputError(f"{owner} is still running. Stop it with Ctrl-C; it restores itself")
-        restoring.restore(record, Link(host, target, matrix.file.absolute().parent, say, abandon))
-        if record.owner():
-            raise TargetError(f"restoring {record.system_folder} needs root; log in with sudo")
-        return f"restored after {owner}" if owner else "nothing to restore"
+def _say(name: str, text: str) -> None:
+    complain(f"{name}: {text}")

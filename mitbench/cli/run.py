@@ -11,14 +11,14 @@ import click
 from mitbench.cli import targets
 from mitbench.cli.output import complain, warn
 from mitbench.cli.types import Duration, Percent
-from mitbench.errors import Exit, InputError
+from mitbench.errors import Exit, InputError, TargetError
 from mitbench.text import count
 
 if TYPE_CHECKING:
     from mitbench.hosts.host import Prompts
     from mitbench.matrix.model import Matrix
     from mitbench.matrix.plan import Plan
-    from mitbench.runner.preflight import Inspection
+    from mitbench.runner.inspection import Rig
     from mitbench.runner.target_run import Outcome
     from mitbench.store.folder import RunInfo
 
@@ -73,6 +73,8 @@ def run(
     from mitbench.matrix.load import load_matrix
     from mitbench.matrix.plan import make_plan
     from mitbench.runner import session
+    from mitbench.runner.survey import Purpose, survey
+    from mitbench.runner.target_run import Outcome
     from mitbench.store import folder
     from mitbench.store.writer import RunWriter
 
@@ -97,16 +99,9 @@ def run(
         complain(f"Then more rounds, up to {max_boots}, until every interval is ±{precision:g}%")
     targets.warn_about(matrix)
     prompts = targets.prompts()
-    with (
-        Signals() as signals,
-        session.inspect_targets(
-            matrix, names, prompts, LogLines(), info.id if earlier else None, install
-        ) as results,
-    ):
-        ready = targets.refuse_problems(results)
-        for found in ready:
-            for warning in found.warnings:
-                warn(f"{found.name}: {warning}")
+    purpose = Purpose(will_run=True, resuming=info.id if earlier else None, may_install=install)
+    with Signals() as signals, survey(matrix, names, prompts, LogLines(), purpose) as results:
+        ready = targets.refuse_problems(results, may_skip=True)
         if not yes:
             _ask_consent(plan, ready, prompts)
         path = out or folder.unused_folder(matrix.name)
@@ -117,6 +112,9 @@ def run(
                 outcomes = session.run_plan(
                     plan, ready, writer, emit, signals.stop, signals.abandon, deadline
                 )
+    outcomes |= {
+        name: Outcome(error=e) for name, e in results.items() if isinstance(e, TargetError)
+    }
     ctx.exit(_conclude(path, outcomes, signals.exit_code))
 
 
@@ -145,18 +143,18 @@ def _earlier_run(path: Path, matrix: Matrix) -> RunInfo | None:
     return info
 
 
-def _ask_consent(plan: Plan, ready: list[Inspection], prompts: Prompts) -> None:
-    for found in ready:
-        if plan.matrix.needs_reboot and not (found.target.allow_reboot or found.target.qemu):
+def _ask_consent(plan: Plan, ready: list[Rig], prompts: Prompts) -> None:
+    for found in (found for rig in ready for found in rig.everything):
+        if found.matrix.needs_reboot and not (found.target.allow_reboot or found.target.qemu):
             question = (
-                f"Reboot {found.name} ({found.facts.hostname}) "
+                f"Reboot {found.title} ({found.facts.hostname}) "
                 f"{'up to ' * bool(plan.spare)}{count(len(plan.slots + plan.spare) + 1, 'time')}, "
                 "with the configs' kernel flags?"
             )
             if not prompts.confirm(question):
                 raise InputError(
-                    f"{found.name} may not be rebooted, so nothing was changed. To allow it, pass "
-                    "--yes, or set `allow_reboot: true` on the target"
+                    f"{found.title} may not be rebooted, so nothing was changed. To allow it, pass "
+                    "--yes, or set `allow_reboot: true` on it"
                 )
 
 

@@ -48,7 +48,7 @@ class Signals:
         if presses >= _PRESSES_TO_ABANDON:
             self.abandon.requested = True
             return
-        text = "Stopping, and restoring the target."
+        text = "Stopping, and restoring the targets."
         if presses == _PRESSES_TO_ABANDON - 1:
             text = "Still restoring. One more Ctrl-C leaves the target as it is, flags and all."
         # Not print(): the signal may have arrived in the middle of one.

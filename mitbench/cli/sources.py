@@ -61,7 +61,9 @@ def night_options(command: Command) -> Command:
     return command
 
 
-def load_night(source: str, chosen: dict[str, Any], is_judged: bool = False) -> Night:
+def load_night(
+    source: str, chosen: dict[str, Any], is_judged: bool = False, baseline: str | None = None
+) -> Night:
     """`chosen` has the values of night_options. Only a night that is judged must match them."""
     from mitbench.stats.nights import condense
     from mitbench.store.filters import Filters, select, select_names
@@ -70,7 +72,7 @@ def load_night(source: str, chosen: dict[str, Any], is_judged: bool = False) -> 
     samples = read_source(Path(source), _DECIMALS.get(chosen["decimal"]), with_gaps=is_judged)
     names = {name: chosen[name] for name in _NAMES}
     samples = select(samples, Filters(names)) if is_judged else select_names(samples, names)
-    return condense(source, samples)
+    return condense(source, samples, baseline)
 
 
 def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:

@@ -11,27 +11,34 @@ from typing import TYPE_CHECKING
 import click
 
 from mitbench.cli.output import warn
-from mitbench.errors import InputError, TargetError, did_you_mean
+from mitbench.errors import InputError, TargetError, Unreachable, did_you_mean
 from mitbench.text import count, duration
 
 if TYPE_CHECKING:
     from mitbench.hosts.host import Prompts
+    from mitbench.matrix.configs import Config, Settings
     from mitbench.matrix.model import Matrix
     from mitbench.matrix.plan import Plan
-    from mitbench.runner.preflight import Inspection
+    from mitbench.runner.inspection import Rig
 
 matrix_argument = click.argument("file", metavar="MATRIX", type=click.Path(path_type=Path))
 target_option = click.option(
-    "--target", "wanted", metavar="NAME", multiple=True, help="Only this target. Repeatable."
+    "--target",
+    "wanted",
+    metavar="NAME",
+    multiple=True,
+    help="Only this target or pool. Repeatable.",
 )
 
 
 def choose_targets(matrix: Matrix, wanted: tuple[str, ...]) -> list[str]:
+    pools = [target.pool for target in matrix.targets.values() if target.pool]
     for name in wanted:
-        if name not in matrix.targets:
-            advice = did_you_mean(name, matrix.targets)
+        if name not in (*matrix.targets, *pools):
+            advice = did_you_mean(name, [*matrix.targets, *pools])
             raise InputError(f"{matrix.file} has no target '{name}'. {advice}")
-    return [name for name in matrix.targets if not wanted or name in wanted]
+    targets = matrix.targets.items()
+    return [name for name, target in targets if not wanted or {name, target.pool} & set(wanted)]
 
 
 def prompts() -> Prompts:
@@ -69,10 +76,8 @@ def plan_text(plan: Plan, names: list[str]) -> str:
     ]
     width = max(map(len, matrix.configs))
     for name, config in matrix.configs.items():
-        flags = (config.preset or config.cmdline) if config.needs_boot else "the host's own flags"
-        settings = [flags or "the kernel's defaults", *(f"${variable}" for variable in config.env)]
-        baseline = "  (baseline)" if name == matrix.baseline else ""
-        lines.append(f"  {name:<{width}}  {' '.join(settings)}{baseline}")
+        baseline = "  (baseline)" if matrix.baselines.get(name, matrix.baseline) == name else ""
+        lines.append(f"  {name:<{width}}  {_config_text(config)}{baseline}")
     lines.append(
         textwrap.fill(
             f"Workloads: {', '.join(matrix.workloads)}",
@@ -81,12 +86,33 @@ def plan_text(plan: Plan, names: list[str]) -> str:
             subsequent_indent="  ",
         )
     )
-    total = sum(plan.seconds(matrix.targets[name]) for name in names)
+    total = plan.seconds(names)
     guesses = ", ".join(plan.guesses(names))
     lines.append(
         f"Expected duration: about {duration(total)}" + (f", guessing {guesses}" if guesses else "")
     )
     return "\n".join(lines)
+
+
+def _config_text(config: Config) -> str:
+    parts = [" ".join([_settings_text(config), *(f"${variable}" for variable in config.env)])]
+    if config.qemu:
+        guest = config.qemu.model_dump(exclude_unset=True, mode="json")
+        parts.append(f"guest: {', '.join(f'{key} {value}' for key, value in guest.items())}")
+    if config.hypervisor:
+        parts.append(f"hypervisor: {_settings_text(config.hypervisor)}")
+    return "; ".join(parts)
+
+
+def _settings_text(settings: Settings) -> str:
+    from mitbench.kernel.tunables import shown_name
+
+    flags = " ".join(filter(None, (settings.preset, settings.cmdline))) or "the kernel's defaults"
+    parts = [flags if settings.sets_flags else "the host's own flags"]
+    parts += [f"kernel {settings.kernel}"] if settings.kernel else []
+    parts += [count(settings.cpus, "CPU")] if settings.cpus else []
+    parts += [f"{shown_name(path)}={value}" for path, value in settings.files.items()]
+    return ", ".join(parts + (["its own setup"] if settings.setup else []))
 
 
 def warn_about(matrix: Matrix, offline: bool = False) -> None:
@@ -101,14 +127,21 @@ def warn_about(matrix: Matrix, offline: bool = False) -> None:
         warn(COMPUTE_ONLY)
 
 
-def problems_of(found: Inspection | TargetError) -> list[str]:
-    return [str(found)] if isinstance(found, TargetError) else found.problems
-
-
-def refuse_problems(results: dict[str, Inspection | TargetError]) -> list[Inspection]:
-    lines = [f"{name}: {text}" for name, found in results.items() for text in problems_of(found)]
-    if lines:
+def refuse_problems(results: dict[str, Rig | TargetError], may_skip: bool = False) -> list[Rig]:
+    """With `may_skip`, a target that is down does not keep the others from running."""
+    rigs = [rig for rig in results.values() if not isinstance(rig, TargetError)]
+    errors = {name: error for name, error in results.items() if isinstance(error, TargetError)}
+    lines = []
+    for found in (found for rig in rigs for found in rig.everything):
+        for warning in found.warnings:
+            warn(f"{found.title}: {warning}")
+        lines += [f"{found.title}: {problem}" for problem in found.problems]
+    only_down = all(type(error) is Unreachable for error in errors.values())
+    if lines or (errors and not (may_skip and rigs and only_down)):
+        lines += [f"{name}: {error}" for name, error in errors.items()]
         raise InputError(
             "\n".join([f"{count(len(lines), 'problem')}; nothing was changed", *lines])
         )
-    return [found for found in results.values() if not isinstance(found, TargetError)]
+    for name, error in errors.items():
+        warn(f"{name} is left out, and the others go on: {error}")
+    return rigs

@@ -3,9 +3,10 @@
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Protocol
 
 from mitbench.errors import TargetError, Unreachable
 from mitbench.stop import Stop
@@ -39,11 +40,18 @@ class Prompts:
         return None
 
 
+class Buttons(Protocol):
+    """Of a virtual machine that mitbench runs itself."""
+
+    def reset(self) -> None: ...
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+
+
 class Host(ABC):
     has_root = False
     """Whether `run(root=True)` works. Known once the host is open."""
-    reset: Callable[[], None] | None = None
-    """A reset button, for a host that has its own."""
+    buttons: Buttons | None = None
 
     @abstractmethod
     def open(self, patience: float | None = None) -> None:

@@ -98,5 +98,12 @@ def _drain(channel: paramiko.Channel) -> Running:
             if channel.eof_received:
                 channel.status_event.wait(POLL_SECONDS)
             else:
-                select.select([channel], [], [], POLL_SECONDS)
+                _wait_for(channel)
         yield stdout, stderr
+
+
+def _wait_for(channel: paramiko.Channel) -> None:
+    # select() takes no descriptor above 1023, which a few hundred targets reach.
+    poller = select.poll()
+    poller.register(channel, select.POLLIN)
+    poller.poll(POLL_SECONDS * 1000)

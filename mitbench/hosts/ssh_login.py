@@ -32,6 +32,7 @@ class Login:
         self.prompts = prompts
         self.jump = Login(address.jump, prompts) if address.jump else None
         self.transport: paramiko.Transport | None = None
+        self.trust_first_key = False
         self.accepted: list[known_hosts.KnownKey] = []
         self.unlocked: dict[Path, paramiko.PKey | None] = {}
 
@@ -79,7 +80,9 @@ class Login:
         # Nagle's algorithm adds 40 ms to every command.
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Port forwarders accept a connection even while the host behind them is down.
-        if not select.select([link], [], [], patience)[0]:
+        poller = select.poll()
+        poller.register(link, select.POLLIN)
+        if not poller.poll(patience * 1000):
             link.close()
             raise TimeoutError("timed out")
         return link
@@ -106,7 +109,7 @@ class Login:
 
     def _ask_about(self, name: str, key: paramiko.PKey) -> None:
         file = self.address.known_hosts[0]
-        if not self.prompts.confirm(
+        if not self.trust_first_key and not self.prompts.confirm(
             f"{name} has the unknown host key {key.fingerprint}. Trust it?"
         ):
             raise TargetError(

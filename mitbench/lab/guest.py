@@ -1,4 +1,4 @@
-"""Runs a lab image under QEMU's software emulation, reachable on loopback alone."""
+"""Runs a disk image under QEMU, reachable on loopback alone."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Prompts
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.ssh_config import Address
@@ -21,6 +21,10 @@ from mitbench.stop import Stop
 from mitbench.text import last_line
 
 _START_SECONDS = 600
+_REFUSED_SECONDS = 120
+# On QEMU's user network.
+GUEST_ADDRESS, CONTROLLER_ADDRESS = "10.0.2.15", "10.0.2.2"
+_DEVICES = {"nvme": "nvme,serial=root", "virtio": "virtio-blk-pci", "ide": "ide-hd"}
 
 
 @dataclass(frozen=True)
@@ -45,32 +49,61 @@ class Image:
 
 
 @dataclass(frozen=True)
+class OwnImage:
+    disk: Path
+    user: str
+    identity: Path | None
+
+
+@dataclass(frozen=True)
 class Machine:
     cpus: int = 2
     memory_mb: int = 1024
-    # A CPU that Meltdown affects, so that the kernel turns PTI on and the flags really act.
-    cpu_model: str = "Haswell-v4"
+    threads: int | None = None
+    cpu_model: str | None = None
+    kvm: bool = False
+    disk: str = "nvme"
+    forward: int | None = None
+    """A port of the guest that this machine reaches under the same number."""
     extra_arguments: Sequence[str] = ()
 
     @property
-    def threads(self) -> int:
-        """Two to a core where that divides, so that `nosmt` has something to turn off."""
-        return 1 if self.cpus % 2 else 2
+    def options(self) -> dict[str, str]:
+        # Two to a core where that divides, so that `nosmt` has something to turn off.
+        threads = self.threads or (1 if self.cpus % 2 else 2)
+        return {
+            # QEMU keeps translated code across a reboot, and writing over it is slow. With the
+            # default cache of 1 GB, unpacking the next kernel takes up to 30 s instead of 2.
+            "-accel": "kvm" if self.kvm else "tcg,thread=multi,tb-size=64",
+            # A CPU that Meltdown affects, so that the kernel turns PTI on and the flags really act.
+            "-cpu": self.cpu_model or ("host" if self.kvm else "Haswell-v4"),
+            "-smp": f"{self.cpus},cores={self.cpus // threads},threads={threads}",
+            "-m": str(self.memory_mb),
+            "-device": f"{_DEVICES[self.disk]},drive=root,bootindex=1",
+        }
 
 
 class Guest:
     """Starts on entry and is gone on exit. Its disk is a fresh overlay that has no name."""
 
     def __init__(
-        self, image: Image, machine: Machine, *, keep_changes: bool = False, detach: bool = False
+        self,
+        image: Image | OwnImage,
+        machine: Machine,
+        *,
+        keep_changes: bool = False,
+        detach: bool = False,
     ) -> None:
         self.image, self.machine = image, machine
         self.keep_changes, self.detach = keep_changes, detach
 
     def __enter__(self) -> Self:
         require(RUN_TOOLS)
+        if self.machine.kvm and not os.access("/dev/kvm", os.R_OK | os.W_OK):
+            raise TargetError("`accel: kvm` needs /dev/kvm. Join the group kvm, or remove `accel`")
+        self.drive = self._drive()
         self.folder = Path(tempfile.mkdtemp(prefix="mitbench-guest-"))
-        self.port = _free_port()
+        self.port = free_port()
         # The kernel ends QEMU when this process dies, even by kill -9.
         guard = [] if self.detach else ["setpriv", "--pdeathsig", "KILL"]
         with (self.folder / "qemu.log").open("w") as log:
@@ -90,37 +123,52 @@ class Guest:
 
     @property
     def address(self) -> Address:
-        return Address(
-            "127.0.0.1",
-            self.port,
-            "root",
-            identities=(self.image.client_key,),
-            known_hosts=(self.image.known_hosts,),
-            identities_only=True,
-        )
+        image = self.image
+        if isinstance(image, OwnImage):
+            usual = (Path.home() / ".ssh" / name for name in ("id_ed25519", "id_rsa"))
+            keys = (image.identity,) if image.identity else tuple(usual)
+            hosts = (self.folder / "known_hosts",)
+            return Address("127.0.0.1", self.port, image.user, keys, hosts, bool(image.identity))
+        keys, hosts = (image.client_key,), (image.known_hosts,)
+        return Address("127.0.0.1", self.port, "root", keys, hosts, identities_only=True)
 
-    def connect(self) -> SshHost:
-        host = SshHost(self.address, Prompts())
-        host.reset = self._reset
+    def connect(self, prompts: Prompts | None = None) -> SshHost:
+        host = SshHost(self.address, prompts or Prompts())
+        host.buttons = self
+        # The port is our own QEMU's, so whichever key answers first is the guest's.
+        host.login.trust_first_key = isinstance(self.image, OwnImage)
+        refusals = 0
         for _ in range(_START_SECONDS // 10):
             try:
                 reconnect(host, 10, Stop())
                 return host
-            except Unreachable:
+            except Unreachable as error:
+                refusals += isinstance(error, LoginRefused)
+                if refusals == _REFUSED_SECONDS // 10:
+                    raise
                 if self.process.poll() is not None:
                     log = (self.folder / "qemu.log").read_text(errors="replace")
                     reason = last_line(log.replace("(qemu)", ""))
                     raise TargetError(f"QEMU stopped: {reason}") from None
         console = last_line((self.folder / "console.log").read_text(errors="replace"))
-        raise TargetError(
-            f"the lab guest did not start (its console ends: {console}). "
-            "Try `mitbench lab build --rebuild`"
-        )
+        advice = "Try `mitbench lab build --rebuild`"
+        if isinstance(self.image, OwnImage):
+            advice = "It must boot by BIOS, use DHCP and start sshd; try another `disk`"
+        raise TargetError(f"the guest did not start (its console ends: {console}). {advice}")
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
+        self._tell("system_reset")
+
+    def pause(self) -> None:
+        self._tell("stop")
+
+    def resume(self) -> None:
+        self._tell("cont")
+
+    def _tell(self, command: str) -> None:
         if self.process.stdin:
             with suppress(BrokenPipeError):
-                os.write(self.process.stdin.fileno(), b"system_reset\n")
+                os.write(self.process.stdin.fileno(), f"{command}\n".encode())
 
     def wait_for_power_off(self) -> None:
         try:
@@ -128,29 +176,35 @@ class Guest:
         except subprocess.TimeoutExpired:
             raise TargetError("the lab guest did not power off") from None
 
+    def _drive(self) -> str:
+        path = self.image.disk
+        try:
+            with path.open("rb") as disk:
+                kind = {b"QFI\xfb": "qcow2", b"KDMV": "vmdk", b"<<< ": "vdi"}.get(
+                    disk.read(4), "raw"
+                )
+        except OSError as error:
+            raise TargetError(f"cannot read the image {path}: {error.strerror}") from None
+        file, snapshot = str(path).replace(",", ",,"), "off" if self.keep_changes else "on"
+        return f"file={file},format={kind},if=none,id=root,cache=unsafe,snapshot={snapshot}"
+
     def _command(self) -> list[str]:
         machine = self.machine
-        disk = str(self.image.disk).replace(",", ",,")
-        snapshot = "off" if self.keep_changes else "on"
+        forwards = [f"tcp:127.0.0.1:{self.port}-:22"]
+        if port := machine.forward:
+            forwards += [f"{protocol}:127.0.0.1:{port}-:{port}" for protocol in ("tcp", "udp")]
         options = {
-            # QEMU keeps translated code across a reboot, and writing over it is slow. With the
-            # default cache of 1 GB, unpacking the next kernel takes up to 30 s instead of 2.
-            "-accel": "tcg,thread=multi,tb-size=64",
-            "-cpu": machine.cpu_model,
-            "-smp": f"{machine.cpus},cores={machine.cpus // machine.threads},"
-            f"threads={machine.threads}",
-            "-m": str(machine.memory_mb),
             "-display": "none",
             "-monitor": "none" if self.detach else "stdio",
             "-serial": f"file:{self.folder / 'console.log'}",
-            "-drive": f"file={disk},format=raw,if=none,id=root,cache=unsafe,snapshot={snapshot}",
-            "-device": "nvme,drive=root,serial=root,bootindex=1",
-            "-nic": f"user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-:22",
+            "-drive": self.drive,
+            **machine.options,
+            "-nic": ",hostfwd=".join(["user,model=virtio-net-pci,restrict=on", *forwards]),
         }
         arguments = [word for option in options.items() for word in option]
         return ["qemu-system-x86_64", "-nodefaults", *arguments, *machine.extra_arguments]
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

@@ -54,8 +54,8 @@ class Recipe:
     initramfs: bool = False
 
     @classmethod
-    def with_packages(cls, packages: Iterable[str]) -> "Recipe":
-        return cls(tuple(sorted(set(packages) - {*_BASE_PACKAGES, "coreutils", "mawk"})))
+    def with_packages(cls, packages: Iterable[str], release: str = "bookworm") -> "Recipe":
+        return cls(tuple(sorted(set(packages) - {*_BASE_PACKAGES, "coreutils", "mawk"})), release)
 
     @property
     def image(self) -> Image:

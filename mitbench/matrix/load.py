@@ -8,9 +8,11 @@ from pydantic import BaseModel, ValidationError
 
 from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
-from mitbench.kernel.lint import lint, lint_for_target
+from mitbench.matrix import factors, fit
+from mitbench.matrix.configs import Config
+from mitbench.matrix.machines import Client, Target
 from mitbench.matrix.messages import explain
-from mitbench.matrix.model import Config, Matrix, Outline, Target
+from mitbench.matrix.model import Matrix, Outline
 from mitbench.matrix.vary import MAX_WORKLOADS, variations
 from mitbench.matrix.yaml_tree import KeyPath, Problem, Tree, Unreadable, read_tree
 from mitbench.text import count
@@ -42,16 +44,19 @@ def parse_matrix(text: str, file: Path, targets_only: bool = False) -> Matrix:
             "configs": {"none": {}},
             "workloads": {"none": {"kind": "command", "run": ":"}},
         }
-        tree.data = {"targets": tree.data.get("targets"), **stand_ins}
-        tree.problems = [problem for problem in tree.problems if problem.key.startswith("targets")]
+        machines = ("targets", "clients")
+        tree.data = {key: tree.data[key] for key in machines if key in tree.data} | stand_ins
+        tree.problems = [problem for problem in tree.problems if problem.key.startswith(machines)]
     reader = _Reader(tree, file.parent)
     outline = reader.validate(Outline, tree.data, ())
-    targets = reader.section("targets", Target)
-    configs = reader.section("configs", Config)
-    workloads = reader.workloads()
-    reader.check_baseline()
-    reader.check_local_targets(targets, configs)
-    warnings = reader.lint_flags(targets, configs)
+    targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
+    design = reader.design()
+    configs, workloads = design.configs, reader.workloads()
+    baseline, baselines = reader.baselines(design)
+    warnings = fit.lint_flags(tree, targets, design)
+    if not targets_only:
+        fit.check_configs(tree, targets, configs)
+        fit.check_clients(tree, targets, clients, workloads)
     if outline is None or tree.problems:
         raise _refusal(file, tree.problems)
     return Matrix(
@@ -59,8 +64,12 @@ def parse_matrix(text: str, file: Path, targets_only: bool = False) -> Matrix:
         text=text,
         name=outline.name or file.stem,
         targets=targets,
+        clients=clients,
         configs=configs,
-        baseline=outline.baseline or next(iter(configs)),
+        levels=design.levels,
+        baseline=baseline,
+        baselines=baselines,
+        needs_reboot=any(config.needs_boot for config in configs.values()),
         workloads=workloads,
         boots=outline.boots,
         samples=outline.samples,
@@ -94,21 +103,37 @@ class _Reader:
                 self.tree.complain((*path, *under, *inner), message)
             return None
 
-    def entries(self, section: str) -> dict[str, Any]:
-        written = self.tree.data.get(section)
-        entries = written if isinstance(written, dict) else {}
+    def entries(self, *path: str) -> dict[str, Any]:
+        entries = self.tree.data
+        for key in path:
+            entries = entries[key] if isinstance(entries.get(key), dict) else {}
         for name in entries:
             if not (name.isprintable() and name == name.strip() and 0 < len(name) <= MAX_NAME):
                 message = f"a name has 1 to {MAX_NAME} printable characters, and no outer spaces"
-                self.tree.complain((section, name), message)
-        return entries
+                self.tree.complain((*path, name), message)
+        return dict(entries)
 
-    def section(self, section: str, model: type[Model]) -> dict[str, Model]:
+    def section(self, model: type[Model], *path: str) -> dict[str, Model]:
         return {
             name: valid
-            for name, written in self.entries(section).items()
-            if (valid := self.validate(model, written, (section, name)))
+            for name, written in self.entries(*path).items()
+            if (valid := self.validate(model, written, (*path, name))) is not None
         }
+
+    def design(self) -> factors.Design:
+        data = self.tree.data
+        if (data.get("configs") is None) == (data.get("factors") is None):
+            self.tree.complain(("configs",), "exactly one of `configs` and `factors` is required")
+        if "exclude" in data and "factors" not in data:
+            self.tree.complain(("exclude",), "this goes with `factors`; remove it")
+        axes = {name: self.section(Config, "factors", name) for name in self.entries("factors")}
+        if len({name.lower() for name in axes}) < len(axes):
+            self.tree.complain(("factors",), "their names must differ in more than case")
+        if not axes:
+            return factors.Design(self.section(Config, "configs"), {})
+        if any(not own or len(own) < len(self.entries("factors", n)) for n, own in axes.items()):
+            return factors.Design({}, {})
+        return factors.expand(self.tree, axes, data.get("exclude"))
 
     def workloads(self) -> dict[str, Workload]:
         workloads: dict[str, Workload] = {}
@@ -140,32 +165,15 @@ class _Reader:
             self.tree.complain((*path, "kind"), f"unknown kind {kind!r}. {advice}")
         return model
 
-    def lint_flags(self, targets: dict[str, Target], configs: dict[str, Config]) -> list[str]:
-        """Complains of errors, and returns the warnings."""
-        only_guests = bool(targets) and all(target.qemu for target in targets.values())
-        arch, vendor = ("x86_64", "intel") if only_guests else (None, "")
-        warnings = []
-        for name, config in configs.items():
-            text = config.cmdline or ""
-            for finding in lint(text) + lint_for_target(text, arch, vendor):
-                if finding.error:
-                    self.tree.complain(("configs", name, "cmdline"), finding.message)
-                else:
-                    warnings.append(f"{name}: {finding.message}")
-        return warnings
-
-    def check_baseline(self) -> None:
-        baseline, names = self.tree.data.get("baseline"), self.entries("configs")
-        if isinstance(baseline, str) and names and baseline not in names:
-            advice = did_you_mean(baseline, names)
-            self.tree.complain(("baseline",), f"there is no config {baseline!r}. {advice}")
-
-    def check_local_targets(self, targets: dict[str, Target], configs: dict[str, Config]) -> None:
-        booting = [name for name, config in configs.items() if config.needs_boot]
-        for name, target in targets.items():
-            if target.local and booting:
-                self.tree.complain(
-                    ("targets", name, "local"),
-                    f"a local target is never rebooted, but the config '{booting[0]}' sets kernel "
-                    "flags. Reach this machine from another with `ssh:`, or try `qemu: {}`",
-                )
+    def baselines(self, design: factors.Design) -> tuple[str, dict[str, str]]:
+        """The first baseline, and each config's own where they are matched."""
+        written = self.tree.data.get("baseline")
+        names = list(self.entries("configs") or design.configs)
+        if design.levels and (matched := factors.matched_baselines(self.tree, design, written)):
+            return next(iter(matched.values())), matched
+        if isinstance(written, str) and names and written not in names:
+            advice = did_you_mean(written, names)
+            self.tree.complain(("baseline",), f"there is no config {written!r}. {advice}")
+        if isinstance(written, dict) and "factors" not in self.tree.data:
+            self.tree.complain(("baseline",), "levels go with `factors`; name a config")
+        return written if isinstance(written, str) else next(iter(names), ""), {}

@@ -1,105 +1,16 @@
-"""What a matrix may say."""
+"""The top level of a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
-from mitbench.hosts.ssh_config import split_destination
-from mitbench.kernel import cmdline as kernel
-from mitbench.kernel.presets import PRESETS
-from mitbench.schema import (
-    MAX_SECONDS,
-    Count,
-    Deadline,
-    Environment,
-    LocalFile,
-    Sampling,
-    Script,
-    Section,
-)
+from mitbench.matrix.configs import Config
+from mitbench.matrix.machines import Client, Qemu, Target
+from mitbench.schema import Count, Sampling, Section
 from mitbench.workloads import Workload
-
-
-class Qemu(Section):
-    cpus: Annotated[int, Field(ge=1, le=64)] = 2
-    packages: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.-]+$")]] = []
-
-
-class Target(Section):
-    ssh: str | None = None
-    qemu: Qemu | None = None
-    local: bool = False
-    identity: LocalFile | None = None
-    known_hosts: LocalFile | None = None
-    allow_reboot: bool = False
-    boot: Literal["auto", "grub", "grub-persistent", "systemd-boot", "kexec"] = "auto"
-    before: Script | None = None
-    each_boot: Script | None = None
-    after: Script | None = None
-    power_cycle: Script | None = None
-    hook_timeout: Deadline = 900
-    # Longer than the next, so that a boot without network returns by itself before any power cut.
-    reboot_timeout: Deadline = 1200
-    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS)] = 600
-    idle_timeout: Annotated[float, Field(ge=0, le=3600)] = 120
-
-    @field_validator("ssh")
-    @classmethod
-    def _is_destination(cls, destination: str | None) -> str | None:
-        split_destination(destination or "")
-        return destination
-
-    @field_validator("qemu", mode="before")
-    @classmethod
-    def _default_guest(cls, options: Any) -> Any:
-        return {} if options in (None, "true") else options
-
-    @model_validator(mode="before")
-    @classmethod
-    def _guests_boot_quickly(cls, written: Any) -> Any:
-        is_guest = isinstance(written, dict) and "qemu" in written
-        return {"reboot_timeout": 180} | written if is_guest else written
-
-    @model_validator(mode="after")
-    def _is_one_kind(self) -> Self:
-        if sum((self.ssh is not None, self.qemu is not None, self.local)) != 1:
-            raise ValueError("give exactly one of `ssh: user@host`, `qemu: {}` and `local: true`")
-        if not self.ssh and (self.identity or self.known_hosts):
-            raise ValueError("`identity` and `known_hosts` belong to an `ssh` target")
-        return self
-
-
-class Config(Section):
-    cmdline: str | None = None
-    preset: Literal["spectre-only", "meltdown-only", "all-nosmt"] | None = None
-    env: Environment = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand_short_form(cls, written: Any) -> Any:
-        if written is None:
-            return {}
-        if isinstance(written, str):
-            return {"preset" if written in PRESETS else "cmdline": written}
-        return written
-
-    @model_validator(mode="after")
-    def _has_one_source_of_flags(self) -> Self:
-        if self.preset and self.cmdline is not None:
-            raise ValueError("give either `preset` or `cmdline`")
-        return self
-
-    @property
-    def needs_boot(self) -> bool:
-        return self.cmdline is not None or self.preset is not None
-
-    def flags(self, arch: str) -> kernel.Cmdline | None:
-        """None stands for the host's own."""
-        text = PRESETS[self.preset][arch] if self.preset else self.cmdline
-        return None if text is None else kernel.parse(text)
-
+from mitbench.workloads.served import client_of
 
 Named = Annotated[dict[str, Any], Field(min_length=1, max_length=1000)]
 
@@ -109,13 +20,23 @@ class Outline(Section):
 
     name: str | None = None
     targets: Named
-    configs: Named
-    baseline: str | None = None
+    clients: Named | None = None
+    configs: Named | None = None
+    factors: Annotated[dict[str, Named], Field(min_length=1, max_length=20)] | None = None
+    exclude: Annotated[list[Named], Field(max_length=100)] = []
+    baseline: Any = None
     workloads: Named
     boots: Count = 5
     samples: Sampling = Sampling(min=3, max=3)
     warmup: Annotated[int, Field(ge=0, le=1000)] = 1
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+    @field_validator("baseline")
+    @classmethod
+    def _names_something(cls, written: Any) -> Any:
+        if not isinstance(written, str | dict | None) or written == {}:
+            raise ValueError("name a config, or a factor's level as in {flags: off}")
+        return written
 
 
 @dataclass(frozen=True)
@@ -131,22 +52,48 @@ class Matrix:
     samples: Sampling
     warmup: int
     seed: int | None
+    needs_reboot: bool
+    clients: dict[str, Client] = field(default_factory=dict)
+    levels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Each config's level of each factor."""
+    baselines: dict[str, str] = field(default_factory=dict)
+    """Each config's own, where baselines are matched within the other factors."""
     warnings: tuple[str, ...] = ()
     """About its flags, before anything is known of the targets."""
 
     @property
     def meaning(self) -> object:
         """Equal for two matrices that measure the same, however long they wait for a target."""
-        measured = {"ssh", "qemu", "local", "boot", "before", "each_boot"}
+        measured = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address"}
         targets = {name: one.model_dump(include=measured) for name, one in self.targets.items()}
-        order = [*self.configs], [*self.workloads], self.seed
+        order = [*self.configs], [*self.workloads], self.seed, self.levels
         no_limits = {"threshold": None, "budget": None}
         workloads = [one.model_copy(update=no_limits) for one in self.workloads.values()]
         return targets, self.configs, workloads, self.boots, self.samples, self.warmup, order
 
     @property
-    def needs_reboot(self) -> bool:
-        return any(config.needs_boot for config in self.configs.values())
+    def clients_used(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(client_of, self.workloads.values()))))
+
+    @property
+    def boots_hypervisors(self) -> bool:
+        return any(config.hypervisor is not None for config in self.configs.values())
+
+    def guests_of(self, qemu: Qemu) -> list[tuple[Qemu, "Matrix"]]:
+        """Each guest that the configs make of this one, with its part of the matrix."""
+        parts: dict[str, tuple[Qemu, dict[str, Config]]] = {}
+        for name, config in self.configs.items():
+            guest = qemu.changed_by(config.qemu)
+            parts.setdefault(guest.model_dump_json(), (guest, {}))[1][name] = config
+        return [(guest, replace(self, configs=configs)) for guest, configs in parts.values()]
+
+    def of_hypervisor(self) -> "Matrix":
+        configs = {name: config.of_hypervisor for name, config in self.configs.items()}
+        return replace(self, configs=configs, workloads={})
+
+    def of_client(self, name: str) -> "Matrix":
+        own = {key: one for key, one in self.workloads.items() if client_of(one) == name}
+        return replace(self, configs={}, workloads=own, needs_reboot=False)
 
     @property
     def is_compute_only(self) -> bool:

@@ -1,11 +1,14 @@
 """The order of a run's boots, and how long they should take."""
 
+import math
 import random
 import secrets
+from collections import defaultdict
 from dataclasses import dataclass
 
 from mitbench.errors import InputError
-from mitbench.matrix.model import Matrix, Target
+from mitbench.matrix.machines import Target
+from mitbench.matrix.model import Matrix
 
 MAX_BOOTS = 100_000
 MAX_SAMPLES = 10_000_000
@@ -51,6 +54,8 @@ class Plan:
     def reboot_seconds(self, target: Target) -> float:
         if not self.matrix.needs_reboot:
             return 0
+        if self.matrix.boots_hypervisors:
+            return HOST_REBOOT_SECONDS + 2 * GUEST_REBOOT_SECONDS
         return GUEST_REBOOT_SECONDS if target.qemu else HOST_REBOOT_SECONDS
 
     def slot_seconds(self, target: Target) -> float:
@@ -60,8 +65,17 @@ class Plan:
             for workload in self.matrix.workloads.values()
         )
 
-    def seconds(self, target: Target) -> float:
-        return len(self.slots) * self.slot_seconds(target) + self.reboot_seconds(target)
+    def seconds(self, names: list[str]) -> float:
+        """Targets run side by side, unless they share a machine."""
+        targets = [self.matrix.targets[name] for name in names]
+        lanes: dict[object, float] = defaultdict(float)
+        for name, target in zip(names, targets, strict=True):
+            hosts = sum(one.pool == target.pool for one in targets) if target.pool else 1
+            slots = math.ceil(self.matrix.boots / hosts) * len(self.matrix.configs)
+            shared = target.hypervisor.ssh if target.hypervisor else name
+            lane = shared if target.ssh and not self.matrix.clients_used else None
+            lanes[lane] += slots * self.slot_seconds(target) + self.reboot_seconds(target)
+        return max(lanes.values())
 
     def guesses(self, targets: list[str]) -> list[str]:
         """What the expected duration assumes."""

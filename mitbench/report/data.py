@@ -32,7 +32,7 @@ def _fields(result: Any) -> dict[str, Any]:
         raise TypeError(f"{type(result)} has no place in a report")
     hidden: tuple[str, ...] = ()
     if isinstance(result, Series):
-        hidden = ("points", "boot_points", *(() if result.tests else _ONLY_WITH_ANOVA))
+        hidden = ("points", "boot_points", "baselines", *(() if result.tests else _ONLY_WITH_ANOVA))
     return {f.name: getattr(result, f.name) for f in fields(result) if f.name not in hidden}
 
 
@@ -44,5 +44,6 @@ def render_csv(analysis: Analysis) -> str:
             sources = [(series, _SERIES), (group, _GROUP)]
             row = [getattr(source, name) for source, names in sources for name in names]
             row += [getattr(comparisons.get(group.config), name, None) for name in _COMPARISON]
+            row[_SERIES.index("baseline")] = series.baselines[group.config]
             rows.append(row)
     return to_csv(_SERIES + _GROUP + _COMPARISON, rows)

@@ -17,12 +17,13 @@ from mitbench.report.blocks import (
     Table,
     without_empty,
 )
-from mitbench.report.tallies import protection_blocks, tally_blocks
+from mitbench.report.tallies import protection_blocks, side_by_side, tally_blocks
 from mitbench.report.tests import test_blocks
 from mitbench.stats.compare import MOST_REPLICATES
 from mitbench.stats.results import Analysis, Comparison, Group, Series, Summary
 from mitbench.text import count
 
+_MOST_SENTENCES = 4
 _SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -45,7 +46,10 @@ def outline(analysis: Analysis, page: bool = False) -> list[Block]:
     """A page has pictures. These give each result, so there the overview comes first."""
     notes = _Notes()
     blocks: list[Block] = [Heading(analysis.title, 1)]
-    blocks.append(Items([_answer(summary, analysis, notes) for summary in analysis.summary]))
+    # With many targets, the table that sets them side by side is the answer.
+    answers = analysis.summary if len(analysis.targets) <= _MOST_SENTENCES else []
+    blocks.append(Items([_answer(summary, analysis, notes) for summary in answers]))
+    blocks += side_by_side(analysis)
     if not analysis.summary:
         blocks.append(Paragraph("There is only one config, so there is nothing to compare."))
     shared = _shared_warnings(analysis)
@@ -57,10 +61,13 @@ def outline(analysis: Analysis, page: bool = False) -> list[Block]:
         overview = [*protection_blocks(analysis, target), *tally_blocks(analysis, target, own)]
         if page:
             from mitbench.report import plots
+            from mitbench.report.interaction_plot import interaction_plot
 
             blocks += [*plots.overview(analysis, target), *overview, Heading("Each series", 3)]
             for series, section in zip(own, sections, strict=True):
                 section.blocks.insert(1, Picture(partial(plots.series_plot, series)))
+                if series.cells:
+                    section.blocks.insert(1, Picture(partial(interaction_plot, series)))
                 blocks.append(replace(section, folded=len(analysis.series) > OPEN_SECTIONS))
         else:
             blocks += [*sections, *overview]
@@ -69,8 +76,10 @@ def outline(analysis: Analysis, page: bool = False) -> list[Block]:
 
 
 def _legend(analysis: Analysis) -> str:
+    matched = any(len(set(series.baselines.values())) > 1 for series in analysis.series)
     text = (
-        "A change is in performance against the baseline, so negative is always worse. "
+        f"A change is in performance against the baseline{' above it' * matched}, so negative is "
+        "always worse. "
         f"Equivalent means that its whole interval is within ±{analysis.margin_pct:g}%."
     )
     tested = sum(one.p is not None for series in analysis.series for one in series.comparisons)

@@ -34,7 +34,9 @@ def _looks(series: Series) -> Looks:
 def overview(analysis: Analysis, target: str) -> Iterator[Block]:
     own = [series for series in analysis.series if series.target == target]
     looks = _looks(own[0])
-    looks.pop(own[0].baseline, None)
+    baselines = list(dict.fromkeys(own[0].baselines.values()))
+    looks = {config: look for config, look in looks.items() if config not in baselines}
+    against = baselines[0] if len(baselines) == 1 else "its own baseline"
     if not looks:
         return
     lines: list[_Line] = [(series.name, series.comparisons) for series in own]
@@ -48,7 +50,7 @@ def overview(analysis: Analysis, target: str) -> Iterator[Block]:
     room = (max(ends) - min(ends)) / 20 or 1
 
     def forest(number: int) -> Plot:
-        figure = _forest(pages[number], looks, own[0].baseline, analysis.margin_pct)
+        figure = _forest(pages[number], looks, against, analysis.margin_pct)
         figure.axes[0].set_xlim(min(ends) - room, max(ends) + room)
         name = "forest" if len(pages) == 1 else f"forest-{number + 1:02d}"
         about = "Each change with its 95% interval, the largest loss first"

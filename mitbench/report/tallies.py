@@ -6,6 +6,7 @@ from mitbench.kernel.status import State, read_status
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Paragraph, Table
 from mitbench.stats.results import Analysis, Series
+from mitbench.stats.series import SAMPLES_CAVEAT
 from mitbench.stats.summary import BANDS
 
 # Counting fewer results than this says nothing that the tables above have not said.
@@ -64,3 +65,24 @@ def protection_blocks(analysis: Analysis, target: str) -> Iterator[Block]:
         part = slice(start + 1, start + 5)
         header = ["", *(one.config for one in configs[start : start + 4])]
         yield Table(header, [[row[0], *row[part]] for row in rows], "<" * len(header))
+
+
+def side_by_side(analysis: Analysis) -> Iterator[Block]:
+    """Each target by itself: different machines are never pooled."""
+    if len(analysis.targets) < 2:
+        return
+    for config in dict.fromkeys(one.config for one in analysis.summary):
+        own = [one for one in analysis.summary if one.config == config]
+        rows = [
+            [
+                one.target,
+                numbers.change(one.change_pct),
+                numbers.interval(one.low_pct, one.high_pct),
+                one.verdict + (" (of samples)" if SAMPLES_CAVEAT in (one.caveat or "") else ""),
+            ]
+            for one in own
+        ]
+        against = " or ".join(dict.fromkeys(one.baseline for one in own))
+        yield Table(
+            [f"{config} against {against}", "change", "95% interval", "verdict"], rows, "<>><"
+        )

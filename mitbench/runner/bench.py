@@ -1,5 +1,6 @@
 """One workload on one target: its private folders, its server, and its samples in each boot."""
 
+import secrets
 from dataclasses import replace
 from shlex import quote
 
@@ -17,14 +18,14 @@ from mitbench.workloads import Output, SampleFailed, Site
 
 
 class Bench:
-    def __init__(self, context: Context, name: str, site: Site) -> None:
-        self.context, self.name, self.site = context, name, site
+    def __init__(self, context: Context, name: str, site: Site, client: Context | None) -> None:
+        self.context, self.name, self.site, self.client = context, name, site, client
+        self.client_site: Site | None = None
         self.workload = context.matrix.workloads[name]
         self.sampling = context.matrix.sampling_of(self.workload)
         self.login = context.found.facts.user
         self.unprepared: Ending | None = None
         self.started: Jobs | None = None
-        self.undo: str | None = None
 
     def make_folders(self) -> None:
         folders = " ".join(map(quote, {self.site.folder, self.site.data}))
@@ -36,17 +37,31 @@ class Bench:
             name="folder",
             undo=f"chmod -R u+rwX {folders} 2>/dev/null || true\nrm -rf {folders}",
         )
+        if self.client:
+            self._share_password(self.client, chown)
+
+    def _share_password(self, client: Context, chown: str) -> None:
+        """In files, since any user can read a job's script in /proc."""
+        write = f"umask 077; echo {secrets.token_hex(16)} >password"
+        script = f"cd {quote(self.site.folder)}; {write}\n{chown and f'{chown} password'}"
+        self.context.record.change("write the client's password", script)
+        folder = f"{self.site.folder}-client-{secrets.token_hex(3)}"
+        script = f"mkdir -m 700 {folder}; cd {folder}; {write}"
+        if client.record.root:
+            script += f"\nchown -R {quote(f'{client.found.facts.user}:')} ."
+        client.record.change(f"create {folder}", script, name="folder", undo=f"rm -rf {folder}")
+        self.client_site = replace(self.site, folder=folder, data=folder)
 
     def prepare(self) -> None:
         if job := self._jobs(None).prepare():
-            self.context.pace.doing(f"preparing {self.name}")
+            self.context.voice.doing(f"preparing {self.name}")
             ending = self._run(job)
             folder = self.site.folder.rpartition("/")[2]
             name = f"raw/prepare/{slug(self.context.found.name)}-{slug(self.name)}-{folder}"
             path = self.context.run.keep_output(name, ending.output)
             if ending.problem:
                 self.unprepared = replace(ending, problem=f"preparing failed: {ending.problem}")
-                self.context.pace.warn(f"{self.name}: {self.unprepared.problem} (see {path}.*)")
+                self.context.voice.warn(f"{self.name}: {self.unprepared.problem} (see {path}.*)")
 
     def taken(self, slot: Slot) -> list[float | None]:
         return self.context.run.taken(self.context.found.name, slot.round, slot.config, self.name)
@@ -65,9 +80,9 @@ class Bench:
             problem = f"CPU {offline[0]} is offline in this boot; pin it to some of {online}"
             self.fail_the_rest(slot, boot, Ending(Output(""), problem))
         else:
-            self.context.pace.doing(self.name, "starting")
+            self.context.voice.doing(self.name, "starting")
             self.started = jobs
-            self.undo = self._record_stop(jobs)
+            self._record_stop(jobs)
             if failure := self._start(jobs):
                 self.fail_the_rest(slot, boot, failure)
             else:
@@ -77,13 +92,12 @@ class Bench:
     def clean_up(self) -> None:
         """After a lost link or a reboot: end whatever is left of the workload."""
         if self.started:
-            self.context.host.run(
-                sweep_script(self.started.sample_tag), root=self.context.record.root
-            )
+            machine = self.client or self.context
+            machine.host.run(sweep_script(self.started.sample_tag), root=machine.record.root)
             self._stop(self.started, quietly=True)
 
     def fail_the_rest(self, slot: Slot, boot: int, cause: Ending) -> None:
-        self.context.pace.warn(f"{self.name}: {cause.problem}")
+        self.context.voice.warn(f"{self.name}: {cause.problem}")
         taken = self.taken(slot)
         while wants_more(self.sampling, taken):
             taken.append(None)
@@ -94,9 +108,9 @@ class Bench:
         env = {}
         if slot:
             env = self.context.environment(slot) | self.context.matrix.configs[slot.config].env
-        return Jobs(self.workload, self.site, self.login, self.context.tag, env)
+        return Jobs(self.workload, self.site, self.login, self.context.tag, env, self.client_site)
 
-    def _record_stop(self, jobs: Jobs) -> str | None:
+    def _record_stop(self, jobs: Jobs) -> None:
         """So that a restore stops things in good order, whatever becomes of this process."""
         # A restore runs as root where it can.
         login = self.login if self.context.record.root and self.login != "root" else None
@@ -104,10 +118,9 @@ class Bench:
             f"({as_undo_step(replace(job, user=job.user or login))}) || true"
             for job in jobs.stopping().values()
         ]
-        if not steps:
-            return None
-        undo = "\n".join([sweep_script(jobs.sample_tag), *steps])
-        return self.context.record.change(f"start {self.name}", name="stop", undo=undo)
+        if steps:
+            undo = "\n".join([sweep_script(jobs.sample_tag), *steps])
+            self.context.record.change(f"start {self.name}", name="stop", undo=undo)
 
     def _start(self, jobs: Jobs) -> Ending | None:
         for what, job in jobs.starting().items():
@@ -118,24 +131,24 @@ class Bench:
     def _stop(self, jobs: Jobs, quietly: bool) -> None:
         for what, job in jobs.stopping().items():
             if (problem := self._run(job).problem) and not quietly:
-                self.context.pace.warn(f"{self.name}: {what} failed: {problem}")
+                self.context.voice.warn(f"{self.name}: {what} failed: {problem}")
         if jobs.starting() or jobs.stopping() or jobs.reset():
             self.context.host.run(sweep_script(jobs.server_tag), root=self.context.record.root)
-        if self.undo:
-            self.context.record.forget(self.undo)
-        self.started = self.undo = None
+        if jobs.stopping():
+            self.context.record.forget("stop")
+        self.started = None
 
     def _take_samples(self, jobs: Jobs, slot: Slot, boot: int) -> None:
         job = jobs.version()
         version = last_line(self._run(job).output.stdout) if job else ""
         warmups = self.context.matrix.warmups_of(self.workload)
         for number in range(1, warmups + 1):
-            self.context.pace.doing(self.name, f"warm-up {number}/{warmups}")
+            self.context.voice.doing(self.name, f"warm-up {number}/{warmups}")
             self._take(jobs, boot, Sample(self.name, number, None, warmup=True), retries=0)
         taken = self.taken(slot)
         while wants_more(self.sampling, taken):
             number = len(taken) + 1
-            self.context.pace.doing(self.name, f"sample {number}/{max(number, self.sampling.min)}")
+            self.context.voice.doing(self.name, f"sample {number}/{max(number, self.sampling.min)}")
             blank = Sample(self.name, number, None, tool_version=version)
             sample = self._take(jobs, boot, blank, self.workload.retries)
             taken.append(None if sample.error else sample.measurements[0].value)
@@ -155,7 +168,7 @@ class Bench:
         reset_job = jobs.reset()
         if reset_job and (reset := self._run(reset_job)).problem:
             return replace(blank, output=reset.output, error=f"reset failed: {reset.problem}")
-        ending = self._run(jobs.sample())
+        ending = self._run(jobs.sample(), self.client)
         sample = replace(blank, output=ending.output, error=ending.problem)
         if ending.problem:
             return sample
@@ -176,12 +189,13 @@ class Bench:
             what = f"{'warm-up' if sample.warmup else 'sample'} {sample.number}"
             see = f" (see {raw}.*)" if sample.output and sample.output.text.strip() else ""
             again = "; trying again" if sample.retried else ""
-            self.context.pace.warn(f"{self.name}: {what} failed: {sample.error}{see}{again}")
+            self.context.voice.warn(f"{self.name}: {what} failed: {sample.error}{see}{again}")
 
-    def _run(self, job: Job) -> Ending:
+    def _run(self, job: Job, client: Context | None = None) -> Ending:
         self.context.stop.check()
-        self.context.fallback.keep_alive()
-        ending = run_job(self.context.host, job, self.context.stop)
+        # The target's timer sees only the jobs that run there.
+        self.context.fallback.keep_alive(silent_for=job.timeout if client else 0)
+        ending = run_job((client or self.context).host, job, self.context.stop)
         # A shutdown kills the job before it drops the link. No sample may start in that gap.
         if ending.problem and self.context.found.method and not is_up(self.context.host):
             raise Unreachable("it began to shut down")

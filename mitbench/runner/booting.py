@@ -6,14 +6,18 @@ from dataclasses import asdict
 
 from mitbench.boot.method import AUDIT, BootMethod
 from mitbench.boot.reboot import wait_for_services, wait_until_idle
-from mitbench.hosts.facts import read_facts
+from mitbench.hosts.facts import Facts, read_facts
 from mitbench.kernel import cmdline
+from mitbench.kernel.cmdline import Cmdline
 from mitbench.kernel.effect import Observed, contradictions
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import run_hook
+from mitbench.runner.settings import apply_config
 from mitbench.store.writer import Boot
 from mitbench.text import duration
+
+_EMULATORS = ("qemu", "bochs")
 
 
 def record_boot_undo(context: Context, method: BootMethod) -> None:
@@ -30,62 +34,66 @@ def record_boot_undo(context: Context, method: BootMethod) -> None:
 
 
 def begin_slot(context: Context, slot: Slot) -> Boot:
-    """Make the target ready for the slot's samples, with a reboot if the matrix needs one."""
+    """Make the machine ready for the slot's samples, with a reboot if the matrix needs one."""
     found, host, target = context.found, context.host, context.found.target
     seconds = problem = None
     if found.method:
-        start = time.monotonic()
-        problem = _boot(context, found.method, slot)
+        start, config = time.monotonic(), context.matrix.configs[slot.config]
+        flags = config.flags(found.facts.arch)
+        kernel, method = found.kernels.get(config.kernel or "", (None, found.method))
+        line = _boot(context, method, flags)
         seconds = time.monotonic() - start
-    if found.method and not problem:
-        context.pace.doing("settling")
+        context.voice.doing("settling")
         context.fallback.keep_alive(silent_for=target.idle_timeout)
         wait_for_services(host, target.idle_timeout, context.stop)
-        problem = _contradiction(context, slot)
-    idle = True
+        problem = _boot_problem(line, flags, kernel, read_facts(host), found.facts)
     if not problem:
         run_hook(context, "each_boot", context.environment(slot))
-        context.fallback.keep_alive(silent_for=target.idle_timeout)
-        if found.method and not (idle := wait_until_idle(host, target.idle_timeout, context.stop)):
-            context.pace.warn(
-                f"still busy after {duration(target.idle_timeout)}; measuring anyway. "
-                "Stop its services in `each_boot`, or raise `idle_timeout`"
-            )
+        problem = apply_config(context, slot)
+    idle = bool(problem) or not found.method or _wait_until_idle(context)
     facts = read_facts(host)
+    emulated = target.qemu.accel == "tcg" if target.qemu else facts.virtualization in _EMULATORS
     return Boot(
-        found.name,
-        slot.round,
-        slot.config,
-        asdict(facts),
-        reboot_seconds=seconds,
-        idle=idle,
-        emulated=target.qemu is not None or facts.virtualization in ("qemu", "bochs"),
-        problem=problem,
+        found.name, slot.round, slot.config, asdict(facts), seconds, idle, emulated, problem
     )
 
 
-def _boot(context: Context, method: BootMethod, slot: Slot) -> str | None:
-    """Returns why the boot is not the config's, if it is not."""
-    record, flags = (
-        context.record,
-        context.matrix.configs[slot.config].flags(context.found.facts.arch),
-    )
-    stock = cmdline.parse(context.found.facts.cmdline)
+def _boot(context: Context, method: BootMethod, flags: Cmdline | None) -> Cmdline:
+    """Returns the command line that was asked for."""
+    record, stock = context.record, cmdline.parse(context.found.facts.cmdline)
     line = cmdline.compose(stock, flags, secrets.token_hex(6), context.found.facts.dracut)
-    context.pace.doing("rebooting")
+    context.voice.doing("rebooting")
     record.change("arm the next boot", method.arm_script(line))
     context.stop.check()
     context.link.reboot(record.noting_reboot(method.reboot_script))
     record.change("disarm the boot entry", method.disarm_script())
     context.fallback.after_boot()
     context.stop.check()
-    return cmdline.delivery_problem(line, flags, cmdline.parse(read_facts(context.host).cmdline))
+    return line
 
 
-def _contradiction(context: Context, slot: Slot) -> str | None:
-    flags = context.matrix.configs[slot.config].flags(context.found.facts.arch)
+def _boot_problem(
+    sent: Cmdline, flags: Cmdline | None, kernel: str | None, now: Facts, stock: Facts
+) -> str | None:
+    if problem := cmdline.delivery_problem(sent, flags, cmdline.parse(now.cmdline)):
+        return problem
+    if kernel and now.kernel != kernel:
+        return f"it runs the kernel {now.kernel}, not {kernel}"
     if flags is None:
         return None
-    facts = (read_facts(context.host), context.found.facts)
-    seen, stock = (Observed(f.arch, f.vulnerabilities, f.cpu_flags, f.smt_active) for f in facts)
-    return "; ".join(contradictions(flags, seen, stock)[:3]) or None
+    seen, usual = (
+        Observed(one.arch, one.vulnerabilities, one.cpu_flags, one.smt_active)
+        for one in (now, stock)
+    )
+    return "; ".join(contradictions(flags, seen, usual)[:3]) or None
+
+
+def _wait_until_idle(context: Context) -> bool:
+    seconds = context.found.target.idle_timeout
+    context.fallback.keep_alive(silent_for=seconds)
+    if not (idle := wait_until_idle(context.host, seconds, context.stop)):
+        context.voice.warn(
+            f"still busy after {duration(seconds)}; measuring anyway. "
+            "Stop its services in `each_boot`, or raise `idle_timeout`"
+        )
+    return idle

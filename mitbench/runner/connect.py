@@ -1,4 +1,4 @@
-"""Opens the Host that a matrix's target stands for."""
+"""Opens the Host that one of a matrix's machines stands for."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +10,9 @@ from mitbench.errors import TargetError
 from mitbench.hosts.host import Host, Prompts
 from mitbench.hosts.local import LocalHost
 from mitbench.hosts.waiting import reconnect
-from mitbench.matrix.model import Matrix, Qemu, Target
+from mitbench.matrix.machines import Qemu, Target
+from mitbench.matrix.model import Matrix
+from mitbench.schema import megabytes
 from mitbench.stop import Stop
 
 if TYPE_CHECKING:
@@ -20,25 +22,43 @@ WAIT_SECONDS = 30
 
 
 @contextmanager
-def connect(
-    target: Target, matrix: Matrix, prompts: Prompts, say: Callable[[str], None], wait: float = 0
-) -> Iterator[Host]:
-    """`wait` is for a target that may be in the middle of a reboot."""
-    if target.qemu:
-        from mitbench.lab.guest import Guest, Machine
-        from mitbench.lab.image import ensure_image
+def connect(target: Target, matrix: Matrix, prompts: Prompts, wait: float = 0) -> Iterator[Host]:
+    """`wait` is for a machine that may be in the middle of a reboot."""
+    with closing(_remote(target, prompts) if target.ssh else _local(matrix)) as host:
+        if wait and target.ssh:
+            reconnect(host, wait, Stop(), partial(is_up, host))
+        else:
+            host.open()
+        yield host
 
-        image = ensure_image(guest_recipe(target.qemu, matrix), say)
-        say("starting the lab guest")
-        with Guest(image, Machine(target.qemu.cpus)) as guest, closing(guest.connect()) as host:
-            yield host
+
+@contextmanager
+def start_guest(
+    target: Target, matrix: Matrix, prompts: Prompts, say: Callable[[str], None], port: int | None
+) -> Iterator[Host]:
+    """Call it in the main thread: QEMU is tied to the life of the thread that starts it."""
+    from mitbench.lab.guest import Guest, Image, Machine, OwnImage
+    from mitbench.lab.image import ensure_image
+
+    qemu = target.qemu or Qemu()
+    image: Image | OwnImage
+    if qemu.image:
+        _check_key(target)
+        image = OwnImage(qemu.image, qemu.user, target.identity)
     else:
-        with closing(_remote(target, prompts) if target.ssh else _local(matrix)) as plain:
-            if wait and target.ssh:
-                reconnect(plain, wait, Stop(), partial(is_up, plain))
-            else:
-                plain.open()
-            yield plain
+        image = ensure_image(guest_recipe(qemu, matrix), say)
+    memory, kvm = megabytes(qemu.memory), qemu.accel == "kvm"
+    machine = Machine(qemu.cpus, memory, qemu.threads, qemu.cpu_model, kvm, qemu.disk, port)
+    say("starting the guest")
+    with Guest(image, machine) as guest, closing(guest.connect(prompts)) as host:
+        yield host
+
+
+def _check_key(target: Target) -> None:
+    if target.identity and not target.identity.is_file():
+        raise TargetError(
+            f"the key {target.identity} does not exist. `identity` is relative to the matrix file"
+        )
 
 
 def _local(matrix: Matrix) -> Host:
@@ -49,10 +69,7 @@ def _remote(target: Target, prompts: Prompts) -> Host:
     from mitbench.hosts.ssh import SshHost
     from mitbench.hosts.ssh_config import resolve
 
-    if target.identity and not target.identity.is_file():
-        raise TargetError(
-            f"the key {target.identity} does not exist. `identity` is relative to the matrix file"
-        )
+    _check_key(target)
     return SshHost(resolve(target.ssh or "", target.identity, target.known_hosts), prompts)
 
 
@@ -62,5 +79,6 @@ def guest_recipe(qemu: Qemu, matrix: Matrix) -> "Recipe":
 
     tools = [tool for workload in matrix.workloads.values() for tool in workload.tools()]
     return Recipe.with_packages(
-        [*qemu.packages, *(name for tool in tools for name in (tool.apt or "").split())]
+        [*qemu.packages, *(name for tool in tools for name in (tool.apt or "").split())],
+        qemu.release,
     )

@@ -9,7 +9,7 @@ from mitbench.runner.job import Job, as_undo_step, run_job
 
 def run_hook(context: Context, name: str, env: Mapping[str, str]) -> None:
     if job := _job(context, name, env):
-        context.pace.doing(f"running `{name}`")
+        context.voice.doing(f"running `{name}`")
         context.fallback.keep_alive()
         # Not cut short by Ctrl-C: `after` must not overtake a `before` that still runs.
         if problem := run_job(context.host, job, context.abandon).problem:

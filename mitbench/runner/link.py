@@ -1,6 +1,7 @@
 """Getting a target back, after a reboot or a lost connection; by its power switch if need be."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Host
 from mitbench.hosts.local import LocalHost
 from mitbench.hosts.waiting import reconnect
-from mitbench.matrix.model import Target
+from mitbench.matrix.machines import Target
 from mitbench.runner.job import Job, run_job
 from mitbench.stop import Stop
 from mitbench.text import duration
@@ -42,6 +43,15 @@ class Link:
     def recover(self) -> None:
         self._wait(partial(is_up, self.host))
 
+    def answers(self) -> bool:
+        """Whether it is up now, over the connection that there is or else a new one."""
+        for reopen in (False, True):
+            with suppress(Unreachable):
+                if reopen:
+                    self.host.open(_LAST_CALL_SECONDS or None)
+                return is_up(self.host)
+        return False
+
     def persist(self, attempt: Callable[[], Outcome]) -> Outcome:
         """For work that can simply start over after a lost link."""
         for _ in range(_MOST_LOST_LINKS):
@@ -55,7 +65,7 @@ class Link:
     def _wait(self, ready: Callable[[], bool]) -> None:
         # Ctrl-C does not end this: the restore needs the host to be up as well.
         seconds = _LAST_CALL_SECONDS if self.given_up else self.target.reboot_timeout
-        may_cycle = bool(self.target.power_cycle or self.host.reset) and not self.given_up
+        may_cycle = bool(self.target.power_cycle or self.host.buttons) and not self.given_up
         while True:
             try:
                 reconnect(self.host, seconds, self.abandon, ready)
@@ -75,5 +85,5 @@ class Link:
             job = Job(self.target.power_cycle, self.target.hook_timeout, keep_children=True)
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
                 self.say(f"`power_cycle` failed: {problem}")
-        elif self.host.reset:
-            self.host.reset()
+        elif self.host.buttons:
+            self.host.buttons.reset()

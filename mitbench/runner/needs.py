@@ -11,6 +11,7 @@ from mitbench.runner.packages import packages_of
 from mitbench.runner.sites import SCRATCH, disk_needs, user_for
 from mitbench.text import printable, size
 from mitbench.workloads import Site, Tool, Workload
+from mitbench.workloads.served import Served
 
 _ALWAYS = [Tool(name, "coreutils", "coreutils") for name in ("timeout", "tail", "mktemp")]
 
@@ -54,6 +55,15 @@ def check_needs(host: Host, facts: Facts, matrix: Matrix, room_is_taken: bool) -
             said += ask(workload, workload.check_script(site))
         needs.problems += [f"{name}: {printable(line)}" for line in said.splitlines()]
     _check_room(needs, host, disk_needs(matrix, site), room_is_taken)
+    return needs
+
+
+def check_client_needs(host: Host, facts: Facts, matrix: Matrix) -> Needs:
+    needs = Needs()
+    for name, workload in matrix.workloads.items():
+        tools = _ALWAYS + (workload.client_tools() if isinstance(workload, Served) else [])
+        said = host.run(f"{workload.prelude()}\n{_lookup(tools)}").stdout
+        _note_missing(needs, facts, tools, said, f"{name}: ")
     return needs
 
 

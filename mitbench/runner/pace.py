@@ -1,15 +1,17 @@
 """Turns the runner's position in the plan into progress events with the time left."""
 
 import time
+from dataclasses import dataclass
 
-from mitbench.matrix.model import Target
+from mitbench.matrix.machines import Target
 from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.events import Emit, Notice, Progress
 
 
 class Pace:
-    def __init__(self, name: str, target: Target, plan: Plan, emit: Emit) -> None:
-        self.name, self.plan, self.emit = name, plan, emit
+    def __init__(self, name: str, target: Target, plan: Plan, emit: Emit, hosts: int) -> None:
+        """`hosts` is the number that share the plan."""
+        self.name, self.plan, self.emit, self.hosts = name, plan, emit, hosts
         self.guess = plan.slot_seconds(target)
         self.last_reboot = plan.reboot_seconds(target)
         self.position = ""
@@ -43,9 +45,12 @@ class Pace:
     def doing(self, activity: str, detail: str = "") -> None:
         each = self.slot_seconds
         into = 0 if self.began is None else min(time.monotonic() - self.began, each * 0.95)
-        left = (self.total - self.done) * each - into + self.last_reboot
+        left = max(each, (self.total - self.done) * each / self.hosts) - into + self.last_reboot
         fraction = (self.done + into / each) / self.total
         self.emit(Progress(self.name, self.position, activity, detail, fraction, left))
+
+    def finish(self, outcome: str) -> None:
+        self.emit(Progress(self.name, "", outcome, "", 1, 0))
 
     def say(self, text: str) -> None:
         self.emit(Notice(self.name, text))
@@ -53,3 +58,23 @@ class Pace:
     def warn(self, text: str) -> None:
         where = f"{self.position}: " if self.position else ""
         self.emit(Notice(self.name, where + text, warning=True))
+
+
+@dataclass(frozen=True)
+class Voice:
+    """One of a target's machines, speaking on the target's line."""
+
+    pace: Pace
+    role: str = ""
+
+    def doing(self, activity: str, detail: str = "") -> None:
+        self.pace.doing(self._own(activity), detail)
+
+    def say(self, text: str) -> None:
+        self.pace.say(self._own(text))
+
+    def warn(self, text: str) -> None:
+        self.pace.warn(self._own(text))
+
+    def _own(self, text: str) -> str:
+        return f"{self.role}: {text}" if self.role else text

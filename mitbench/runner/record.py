@@ -10,6 +10,7 @@ import json
 import os
 import re
 import socket
+from copy import copy
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -61,6 +62,10 @@ class Owner:
         pid = int(identity.partition("@")[0])
         return pid != os.getpid() and _process_identity(pid) == identity
 
+    def has_ended(self, resuming: str | None) -> bool:
+        """A run on another controller counts as ended for whoever resumes it."""
+        return self.alive is False or (self.alive is None and self.run == resuming)
+
     def __str__(self) -> str:
         return f"the run {self.folder} ({self.user}@{self.controller}, since {self.started})"
 
@@ -93,6 +98,17 @@ class UndoRecord:
         self.folder = self.system_folder if self.root else user_folder
         self.steps = 0
         self.claimed_by = ""
+
+    def numbered(self, number: int) -> "UndoRecord":
+        """For a machine that one run reaches under several names. The first has the plain one."""
+        other = copy(self)
+        other.folder = other.system_folder = f"{self.folder}-{number}"
+        return other
+
+    def numbered_ones(self) -> list["UndoRecord"]:
+        listing = f'for state in {quote(self.folder)}-*; do echo "${{state##*-}}"; done'
+        numbers = self.host.run(listing, root=self.root).stdout.split()
+        return [self.numbered(int(number)) for number in numbers if number.isdecimal()]
 
     def owner(self) -> Owner | None:
         """The run that has the target, if one does."""
@@ -143,7 +159,7 @@ mv -T "$draft" "$state"
         undo: str = "",
         late_undo: str = "",
         backup: str = "",
-    ) -> str:
+    ) -> None:
         """Record how to undo a change, then make it. The scripts may use $state."""
         self.steps += 1
         step_name = f"{self.steps:09d}-{name}"
@@ -159,7 +175,6 @@ mv -T "$draft" "$state"
                 lines += [f'printf %s {text} >"$state/draft"', f'mv "$state/draft" {file}']
                 lines.append(f'sync {file} "$state/{phase}" 2>/dev/null || sync')
         self._write(what, "\n".join([*lines, script]))
-        return step_name
 
     def _write(self, what: str, script: str) -> None:
         try:
@@ -173,10 +188,23 @@ mv -T "$draft" "$state"
             )
             self.host.check(what, f"{release}\n({script}\n)", root=self.root, timeout=600)
 
-    def forget(self, step: str) -> None:
-        """Drop the undo of a change that the run has taken back itself."""
-        script = f"rm -f {quote(self.folder)}/early/{step}"
-        self.host.check("update the undo record", script, root=self.root)
+    def holds(self, name: str) -> bool:
+        return self.host.run(f"ls {self._steps(name)}", root=self.root).status == 0
+
+    def forget(self, name: str) -> None:
+        """Drop the undo of changes that the run has taken back itself."""
+        self.host.check("update the undo record", f"rm -f {self._steps(name)}", root=self.root)
+
+    def take_back(self, name: str) -> None:
+        """Undo the changes of this name now, newest first."""
+        script = f"""ls -r {self._steps(name)} 2>/dev/null | while read -r step; do
+    sh -e "$step" </dev/null
+    rm "$step"
+done"""
+        self.host.check("put a setting back", script, root=self.root, timeout=600)
+
+    def _steps(self, name: str) -> str:
+        return f"{quote(self.folder)}/early/*-{name}"
 
     def noting_reboot(self, reboot_script: str) -> str:
         """`reboot_script`, with a note that tells a restore to wait until this boot has ended."""

@@ -1,7 +1,9 @@
 """Hands out a target's rounds, whole: until the plan ends, time is up, or the answer is sharp."""
 
-import math
+import itertools
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from mitbench.errors import InputError
@@ -15,51 +17,68 @@ _LEAST_FOR_PRECISION = 3
 
 
 class Rounds:
-    def __init__(self, target: str, plan: Plan, run: RunWriter, deadline: float = math.inf) -> None:
+    """The hosts of a pool share one: whichever is free takes the next round."""
+
+    def __init__(
+        self, target: str, hosts: int, plan: Plan, run: RunWriter, deadline: float
+    ) -> None:
         self.target, self.plan, self.run, self.deadline = target, plan, run, deadline
-        self.handed_out = 0
+        self.at_work = hosts
+        self.given_to: dict[str, list[int]] = defaultdict(list)
+        for host in run.info.targets:
+            if run.info.pools.get(host, host) == target:
+                self.given_to[host] = run.rounds_of(host)
+        self.taken = {number for numbers in self.given_to.values() for number in numbers}
+        self.lock = threading.Lock()
+        run.info.endings.pop(target, None)
 
     def unfinished(self, pace: Pace, is_done: Callable[[int], bool]) -> Iterator[int]:
-        self.run.info.endings.pop(self.target, None)
-        has_worked = False
-        for number in range(1, self.plan.most_rounds + 1):
-            if not is_done(number):
-                # A round that an earlier process began is finished, to keep the data balanced.
-                if not self.run.has_begun(self.target, number):
-                    if number > self.plan.matrix.boots and self._is_sharp(pace):
-                        return
-                    if has_worked and time.monotonic() + pace.round_seconds() > self.deadline:
-                        self._end(pace, f"--max-time ended it after {count(number - 1, 'round')}")
-                        return
-                has_worked = True
-                self.handed_out = number
-                yield number
-            self.handed_out = number
-        if self.run.info.precision_pct and not self._is_sharp(pace):
-            self._end(pace, f"--precision was not reached in {count(self.handed_out, 'round')}")
+        # A round that an earlier process began is finished, to keep the data balanced.
+        begun = [number for number in self.given_to[pace.name] if not is_done(number)]
+        yield from begun
+        has_worked = bool(begun)
+        while number := self._next(pace, has_worked):
+            has_worked = True
+            yield number
 
-    def _end(self, pace: Pace, why: str) -> None:
-        self.run.info.endings[self.target] = why
-        pace.warn(why)
+    def _next(self, pace: Pace, has_worked: bool) -> int | None:
+        with self.lock:
+            number = next(one for one in itertools.count(1) if one not in self.taken)
+            rounds, why = count(len(self.taken), "round"), None
+            if number > self.plan.matrix.boots and (self._is_sharp(pace)):
+                pass
+            elif number > self.plan.most_rounds:
+                why = f"--precision was not reached in {rounds}"
+            elif has_worked and time.monotonic() + pace.round_seconds() > self.deadline:
+                why = f"--max-time ended it after {rounds}"
+            else:
+                self.taken.add(number)
+                self.given_to[pace.name].append(number)
+                return number
+            self.at_work -= 1
+            if why and not self.at_work:
+                self.run.info.endings[self.target] = why
+                pace.warn(why)
+            return None
 
     def _is_sharp(self, pace: Pace) -> bool:
+        wanted = self.run.info.precision_pct
+        if wanted is None or len(self.taken) < _LEAST_FOR_PRECISION:
+            return wanted is None
         from mitbench.stats.analysis import analyse
         from mitbench.stats.results import Options
         from mitbench.stats.width import widest
         from mitbench.store.filters import select_names
         from mitbench.store.reader import read_run
 
-        if self.handed_out < _LEAST_FOR_PRECISION:
-            return False
         try:
             samples = select_names(read_run(self.run.path), {"target": [self.target]})
             width, series = widest(analyse(samples, Options()).series)
         except InputError:
             return True  # Every sample fails, and more rounds would not help.
-        wanted = self.run.info.precision_pct or math.inf
         if series:
             pace.say(
-                f"after {count(self.handed_out, 'round')}, the widest interval is ±{width:.2g}% "
+                f"after {count(len(self.taken), 'round')}, the widest interval is ±{width:.2g}% "
                 f"({series}); wanted: ±{wanted:g}%"
             )
         return width <= wanted

@@ -1,31 +1,24 @@
-"""A whole run: every target checked first, then each measured and restored."""
+"""A whole run: its targets side by side, each measured and restored."""
 
 import hashlib
 import json
 import platform
 import secrets
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from functools import partial
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 from mitbench import __version__
-from mitbench.errors import TargetError
-from mitbench.hosts.host import Prompts
-from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import Plan
-from mitbench.runner.connect import WAIT_SECONDS, connect
-from mitbench.runner.context import Context
-from mitbench.runner.events import Emit, Notice
+from mitbench.runner import sharing
+from mitbench.runner.events import Emit
+from mitbench.runner.inspection import Rig
 from mitbench.runner.pace import Pace
-from mitbench.runner.packages import install
-from mitbench.runner.preflight import Inspection, inspect
-from mitbench.runner.restore import NotRestored, restore
 from mitbench.runner.rounds import Rounds
-from mitbench.runner.target_run import Outcome, run_target
-from mitbench.stop import Interrupted, Stop
+from mitbench.runner.target_run import Outcome, TargetRun
+from mitbench.stop import Stop
 from mitbench.store.folder import RunInfo, now
 from mitbench.store.writer import CannotSave, RunWriter
 from mitbench.workloads import Workload
@@ -45,6 +38,10 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
         workloads={name: _stored(workload) for name, workload in matrix.workloads.items()},
         rounds=matrix.boots,
         versions={"mitbench": __version__, "python": platform.python_version(), **libraries},
+        levels=matrix.levels,
+        baselines=matrix.baselines,
+        varied=sorted({fact for config in matrix.configs.values() for fact in config.varies}),
+        pools={name: pool for name in targets if (pool := matrix.targets[name].pool)},
     )
 
 
@@ -60,91 +57,38 @@ def _stored(workload: Workload) -> dict[str, Any]:
     return workload.model_dump(mode="json") | about
 
 
-@contextmanager
-def inspect_targets(
-    matrix: Matrix,
-    names: list[str],
-    prompts: Prompts,
-    emit: Emit,
-    resuming: str | None = None,
-    may_install: bool = False,
-) -> Iterator[dict[str, Inspection | TargetError]]:
-    """Connect to each target and inspect it. The connections last as long as the context."""
-    with ExitStack() as stack:
-        results: dict[str, Inspection | TargetError] = {}
-        for name in names:
-            say = partial(_say, emit, name)
-            try:
-                wait = WAIT_SECONDS if resuming else 0
-                host = stack.enter_context(
-                    connect(matrix.targets[name], matrix, prompts, say, wait)
-                )
-                results[name] = inspect(name, host, matrix, resuming, may_install)
-            except TargetError as error:
-                results[name] = error
-        yield results
-
-
-def _say(emit: Emit, target: str, text: str) -> None:
-    emit(Notice(target, text))
-
-
 def run_plan(
     plan: Plan,
-    targets: list[Inspection],
+    rigs: list[Rig],
     run: RunWriter,
     emit: Emit,
     stop: Stop,
     abandon: Stop,
     deadline: float,
 ) -> dict[str, Outcome]:
-    outcomes = {}
-    for found in targets:
-        pace = Pace(found.name, found.target, plan, emit)
-        context = Context(plan, found, run, pace, stop, abandon)
-        rounds = Rounds(found.name, plan, run, deadline)
-        outcomes[found.name] = Outcome() if stop.requested else _run_one(context, rounds)
-    if all(outcome.reached_end for outcome in outcomes.values()):
+    series = {rig.name: rig.target.pool or rig.name for rig in rigs}
+    hosts = Counter(series.values())
+    rounds = {name: Rounds(name, number, plan, run, deadline) for name, number in hosts.items()}
+    runs = {}
+    for rig in rigs:
+        pace = Pace(rig.name, rig.target, plan, emit, hosts[series[rig.name]])
+        runs[rig.name] = TargetRun(plan, rig, run, pace, stop, abandon)
+        runs[rig.name].pause()
+
+    def run_lane(lane: list[Rig]) -> None:
+        try:
+            for rig in lane:
+                runs[rig.name].carry_out(rounds[series[rig.name]])
+        except BaseException:
+            stop.requested = True
+            raise
+
+    lanes = sharing.lanes(rigs)
+    with ThreadPoolExecutor(len(lanes)) as pool:
+        list((pool.map if len(lanes) > 1 else map)(run_lane, lanes))
+    outcomes = {name: one.outcome for name, one in runs.items()}
+    if len(rigs) == len(run.info.targets) and all(one.reached_end for one in outcomes.values()):
         run.info.finished = now()
     with suppress(CannotSave):
         run.save_info()
     return outcomes
-
-
-def _run_one(context: Context, rounds: Rounds) -> Outcome:
-    try:
-        found = _make_ready(context)
-    except Interrupted:
-        return Outcome()
-    except NotRestored as error:
-        return Outcome(not_restored=error)
-    except TargetError as error:
-        return Outcome(error=error)
-    return run_target(replace(context, found=found), rounds)
-
-
-def _make_ready(context: Context) -> Inspection:
-    """Clears what a dead run left and installs what was asked for, inspecting again after each."""
-    found = context.found
-    # The connection has been idle while other targets ran, or while the user was asked.
-    context.link.recover()
-    if found.leftover:
-        context.pace.say(f"restoring what {found.leftover} left")
-        restore(found.record, context.link)
-        found = _inspect_again(context, found.may_install)
-    if found.to_install and not found.problems:
-        context.pace.doing(f"installing {' '.join(found.to_install)}")
-        install(found.host, found.to_install, context.abandon)
-        context.pace.say(
-            f"installed {' '.join(found.to_install)}. That is the one change that stays; "
-            "no new service runs"
-        )
-        found = _inspect_again(context, may_install=False)
-    if found.problems:
-        raise TargetError(found.problems[0])
-    return found
-
-
-def _inspect_again(context: Context, may_install: bool) -> Inspection:
-    again = partial(inspect, context.found.name, context.host, context.matrix, None, may_install)
-    return context.link.persist(again)

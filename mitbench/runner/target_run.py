@@ -1,28 +1,26 @@
-"""Runs the plan on one target. However that ends, the target is restored."""
+"""Runs the plan on one target. However that ends, its machines are restored."""
 
+import secrets
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
 
-from mitbench.errors import MitbenchError, TargetError, Unreachable
-from mitbench.hosts.facts import is_this_machine
+from mitbench.errors import MitbenchError
 from mitbench.kernel.effect import alike
 from mitbench.kernel.status import has_pti
-from mitbench.matrix.plan import Slot
-from mitbench.runner.bench import Bench
-from mitbench.runner.booting import record_boot_undo
+from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.context import Context
-from mitbench.runner.hooks import record_after_hook, run_hook
-from mitbench.runner.job import sweep_script
-from mitbench.runner.record import UNKNOWN_OWNER, Owner
-from mitbench.runner.restore import NotRestored, differences, restore
+from mitbench.runner.hypervisor import HypervisorStation
+from mitbench.runner.inspection import Inspection, Rig
+from mitbench.runner.measuring import MeasuredStation
+from mitbench.runner.pace import Pace, Voice
+from mitbench.runner.restore import NotRestored
 from mitbench.runner.rounds import Rounds
-from mitbench.runner.sites import assign_sites
+from mitbench.runner.station import Station
 from mitbench.runner.turn import Turn
-from mitbench.stop import Interrupted
-from mitbench.store.writer import Boot
+from mitbench.stop import Interrupted, Stop
+from mitbench.store.writer import Boot, RunWriter
 from mitbench.workloads import Site
 
 
@@ -32,132 +30,129 @@ class Outcome:
     """Every planned sample was taken, and none failed."""
     reached_end: bool = False
     error: MitbenchError | None = None
-    not_restored: NotRestored | None = None
+    not_restored: str | None = None
 
 
-def run_target(context: Context, rounds: Rounds) -> Outcome:
-    outcome = Outcome()
-    found, run = context.found, context.run
-    run.info.stock.setdefault(found.name, asdict(found.facts))
-    stock = run.info.stock[found.name]
-    sites = assign_sites(context.matrix, Site(stock["cpus"], stock["memory_mb"]), context.tag)
-    benches = [Bench(context, name, site) for name, site in sites.items()]
-    owner = Owner.here(run.info.id, run.path)
+class TargetRun:
+    def __init__(
+        self, plan: Plan, rig: Rig, run: RunWriter, pace: Pace, stop: Stop, abandon: Stop
+    ) -> None:
+        self.plan, self.rig, self.run, self.pace, self.stop = plan, rig, run, pace, stop
+        tag = str(10**7 + secrets.randbelow(9 * 10**7))
 
-    def is_done(number: int) -> bool:
-        return not any(_lacks_samples(benches, slot) for slot in context.plan.round(number))
+        def context(found: Inspection) -> Context:
+            return Context(found, run, Voice(pace, found.role), stop, abandon, tag)
 
-    try:
-        run.save_info()
-        numbers = rounds.unfinished(context.pace, is_done)
+        clients = {name: Station(context(found)) for name, found in rig.clients.items()}
+        self.machines = [MeasuredStation(context(found), clients) for found in rig.machines]
+        self.helpers: list[Station] = [*clients.values()]
+        if rig.hypervisor:
+            guest = self.machines[0]
+            guest.hypervisor = HypervisorStation(context(rig.hypervisor), guest.context.link)
+            self.helpers.append(guest.hypervisor)
+        self.outcome = Outcome()
+
+    def pause(self) -> None:
+        for machine in self.machines:
+            machine.pause()
+
+    def carry_out(self, rounds: Rounds) -> Outcome:
+        outcome = self.outcome
+        try:
+            self.stop.check()
+            self._make_ready(rounds.target)
+            self._measure(rounds)
+            outcome.reached_end = True
+        except NotRestored as error:
+            outcome.not_restored = str(error)
+        except MitbenchError as error:
+            outcome.error = error
+        except Interrupted:
+            pass
+        self.pause()
+        outcome.complete = outcome.reached_end and not any(
+            None in bench.taken(slot) or bench.lacks_samples(slot)
+            for number in rounds.given_to[self.rig.name]
+            for slot in self.plan.round(number)
+            for bench in self._machine_of(slot).benches
+        )
+        self.pace.finish("done" if outcome.complete else "ended with samples missing")
+        return outcome
+
+    def _machine_of(self, slot: Slot) -> MeasuredStation:
+        return next(one for one in self.machines if slot.config in one.context.matrix.configs)
+
+    def _switch_to(self, machine: MeasuredStation) -> None:
+        for other in self.machines:
+            if other is not machine:
+                other.pause()
+        machine.resume()
+
+    def _make_ready(self, series: str) -> None:
+        for helper in self.helpers:
+            helper.make_ready()
+        for machine in self.machines:
+            self._switch_to(machine)
+            machine.make_ready()
+            # All guests of a target, and all hosts of a pool, get the same work.
+            stock = self.run.keep_stock(series, asdict(machine.context.found.facts))
+            machine.lay_out(Site(stock["cpus"], stock["memory_mb"]))
+
+    def _measure(self, rounds: Rounds) -> None:
+        def is_done(number: int) -> bool:
+            slots = self.plan.round(number)
+            return not any(self._machine_of(slot).lacks_samples(slot) for slot in slots)
+
+        numbers = rounds.unfinished(self.pace, is_done)
         if first := next(numbers, None):
             try:
-                _set_up_through_faults(context, benches, owner)
-                _walk(context, benches, chain([first], numbers))
+                for helper in self.helpers:
+                    helper.set_up()
+                for machine in self.machines:
+                    self._switch_to(machine)
+                    machine.set_up()
+                self._walk(chain([first], numbers))
             finally:
-                _restore(context, owner, outcome)
-        outcome.reached_end = True
-    except MitbenchError as error:
-        outcome.error = error
-    except Interrupted:
-        pass
-    outcome.complete = outcome.reached_end and not any(
-        None in bench.taken(slot) or bench.lacks_samples(slot)
-        for number in range(1, rounds.handed_out + 1)
-        for slot in context.plan.round(number)
-        for bench in benches
-    )
-    return outcome
+                self._restore()
 
+    def _walk(self, numbers: Iterable[int]) -> None:
+        good: dict[str, Boot] = {}
+        failed = set()
+        for position, number in enumerate(numbers):
+            for slot in self.plan.round(number):
+                machine = self._machine_of(slot)
+                # A config that has never booted well would only cost more reboots.
+                if slot.config in failed or not machine.lacks_samples(slot):
+                    continue
+                self.stop.check()
+                self.pace.begin(slot)
+                self._switch_to(machine)
+                boot = Turn(machine, slot).take()
+                if not boot.problem:
+                    good[slot.config] = boot
+                elif slot.config in good:
+                    self.pace.warn(f"nothing measured in this boot: {boot.problem}")
+                else:
+                    failed.add(slot.config)
+                    self.pace.warn(f"the config has failed, and is left out: {boot.problem}")
+                self.pace.end()
+            if position == 0:
+                for text in alike({name: _state(boot.facts) for name, boot in good.items()}):
+                    self.pace.warn(text)
 
-def _lacks_samples(benches: list[Bench], slot: Slot) -> bool:
-    return any(bench.lacks_samples(slot) for bench in benches)
-
-
-def _set_up_through_faults(context: Context, benches: list[Bench], owner: Owner) -> None:
-    """Half a set-up cannot be trusted, so after a lost link it is undone and begun again."""
-    for tries_left in (2, 1, 0):
-        try:
-            context.record.claim(owner)
-            _set_up(context, benches)
-            return
-        except Unreachable as error:
-            if not tries_left:
-                raise
-            context.pace.warn(f"{error}; starting over")
-            context.link.recover()
-            if context.record.owner() == owner:
-                restore(context.record, context.link)
-
-
-def _set_up(context: Context, benches: list[Bench]) -> None:
-    found = context.found
-    drains = found.target.after and found.host.has_root and not is_this_machine(found.facts.boot_id)
-    if found.method or drains:
-        context.fallback.install()
-    record_after_hook(context)
-    run_hook(context, "before", {})
-    # The first of the workloads that share a folder sets it up for all of them.
-    firsts: dict[str, Bench] = {}
-    for bench in benches:
-        if firsts.setdefault(bench.site.folder, bench) is bench:
-            bench.make_folders()
-    # Recorded after the folders, so undone before them.
-    context.record.change("start processes", name="kill", undo=sweep_script(f"{context.tag}."))
-    for bench in firsts.values():
-        bench.prepare()
-    for bench in benches:
-        bench.unprepared = firsts[bench.site.folder].unprepared
-    if all(bench.unprepared for bench in benches):
-        raise TargetError("no workload could be prepared, so there is nothing to measure")
-    if context.found.method:
-        record_boot_undo(context, context.found.method)
-
-
-def _walk(context: Context, benches: list[Bench], numbers: Iterable[int]) -> None:
-    good: dict[str, Boot] = {}
-    failed = set()
-    for position, number in enumerate(numbers):
-        for slot in context.plan.round(number):
-            # A config that has never booted well would only cost more reboots.
-            if slot.config in failed or not _lacks_samples(benches, slot):
-                continue
-            context.stop.check()
-            context.pace.begin(slot)
-            boot = Turn(context, benches, slot).take()
-            if not boot.problem:
-                good[slot.config] = boot
-            elif slot.config in good:
-                context.pace.warn(f"nothing measured in this boot: {boot.problem}")
-            else:
-                failed.add(slot.config)
-                context.pace.warn(f"the config has failed, and is left out: {boot.problem}")
-            context.pace.end()
-        if position == 0:
-            for text in alike({name: _state(boot.facts) for name, boot in good.items()}):
-                context.pace.warn(text)
+    def _restore(self) -> None:
+        """The hypervisor comes before its guest, which it may have to start."""
+        self.pace.end()
+        failures = []
+        for station in (*self.helpers, *self.machines):
+            try:
+                station.restore()
+            except NotRestored as error:
+                failures.append(": ".join(filter(None, (station.context.found.role, str(error)))))
+        self.outcome.not_restored = "\n".join(failures) or None
 
 
 def _state(facts: dict[str, Any]) -> tuple[str, object]:
-    return facts["cmdline"], (facts["vulnerabilities"], facts["cpus"], has_pti(facts["cpu_flags"]))
-
-
-def _restore(context: Context, owner: Owner, outcome: Outcome) -> None:
-    found, pace = context.found, context.pace
-    if found.target.qemu:
-        return  # The guest and its disk are thrown away.
-    # Another run may have claimed the target since the checks. Its record is not ours to replay.
-    with suppress(TargetError):
-        if context.record.owner() not in (None, owner, UNKNOWN_OWNER):
-            return
-    pace.end()
-    pace.doing("restoring")
-    try:
-        after = restore(context.record, context.link)
-    except NotRestored as error:
-        outcome.not_restored = error
-        return
-    for difference in (changes := differences(found.facts, after)):
-        pace.warn(difference)
-    if found.method and not changes:
-        pace.say("restored: it runs its stock command line, and its boot files are as they were")
+    outer = _state(facts["hypervisor"])[1] if "hypervisor" in facts else None
+    own = facts["vulnerabilities"], facts["cpus"], has_pti(facts["cpu_flags"]), facts["cpu"]
+    return facts["cmdline"], (own, outer)

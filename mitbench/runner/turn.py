@@ -1,12 +1,10 @@
 """One slot of the plan, carried through dropped links and reboots that nobody asked for."""
 
 from mitbench.errors import TargetError, Unreachable
-from mitbench.hosts.facts import read_boot_id
 from mitbench.matrix.plan import Slot
 from mitbench.runner.bench import Bench
-from mitbench.runner.booting import begin_slot
-from mitbench.runner.context import Context
 from mitbench.runner.job import Ending
+from mitbench.runner.measuring import MeasuredStation
 from mitbench.store.writer import Boot
 from mitbench.workloads import Output
 
@@ -15,21 +13,25 @@ _MOST_SETBACKS = 5
 
 
 class Turn:
-    def __init__(self, context: Context, benches: list[Bench], slot: Slot) -> None:
-        self.context, self.benches, self.slot = context, benches, slot
+    def __init__(self, station: MeasuredStation, slot: Slot) -> None:
+        self.station, self.slot = station, slot
+        self.context, self.benches = station.context, station.benches
         self.boot: Boot | None = None
         self.number = 0
         self.running: Bench | None = None
+        self.begun = False
 
     def take(self) -> Boot:
         """Returns the slot's last boot."""
         setbacks, taken = 0, self._taken()
         while True:
             try:
-                return self._go_on()
+                boot = self._go_on()
+                self.station.end(self.slot)
+                return boot
             except Unreachable as error:
-                self.context.pace.warn(f"{error}; waiting for it")
-                self.context.link.recover()
+                self.context.voice.warn(f"{error}; waiting for it")
+                self.station.recover()
                 self.context.stop.check()
                 setbacks, taken = setbacks + 1 if self._taken() == taken else 0, self._taken()
                 if setbacks == _MOST_SETBACKS:
@@ -37,17 +39,19 @@ class Turn:
                     setbacks = 0
 
     def _go_on(self) -> Boot:
-        context = self.context
+        station = self.station
         if self.running:
             self.running.clean_up()
-        if self.boot is None or read_boot_id(context.host) != self.boot.facts["boot_id"]:
-            if self.boot and not any(bench.lacks_samples(self.slot) for bench in self.benches):
-                return self.boot
+        if self.boot and (self.boot.problem or not station.lacks_samples(self.slot)):
+            return self.boot
+        if self.boot is None or not station.is_in(self.boot):
             if self.boot:
-                context.pace.warn("it rebooted unasked; the rest of the samples get a new boot")
-            self.boot = self.running = None
-            self.boot = begin_slot(context, self.slot)
-            self.number = context.run.add_boot(self.boot)
+                self.context.voice.warn("it rebooted unasked; the other samples get a new boot")
+            if self.begun:
+                station.end(self.slot)
+            self.boot, self.running, self.begun = None, None, True
+            self.boot = station.begin(self.slot)
+            self.number = self.context.run.add_boot(self.boot)
         for bench in [] if self.boot.problem else self.benches:
             self.running = bench
             bench.measure(self.slot, self.number, self.boot.facts["online"])

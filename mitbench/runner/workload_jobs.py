@@ -19,6 +19,8 @@ class Jobs:
     login: str
     run_tag: str
     boot_env: dict[str, str]
+    client_site: Site | None = None
+    """Where the samples run instead, as that machine's login."""
 
     @property
     def server_tag(self) -> str:
@@ -54,7 +56,11 @@ class Jobs:
     def sample(self) -> Job:
         expected = self.workload.expected_seconds()
         generous = _UNKNOWN_SAMPLE_SECONDS if expected is None else 3 * expected + 120
-        job = self._own(self.workload.sample_script(self.site), self.workload.timeout or generous)
+        timeout = self.workload.timeout or generous
+        if site := self.client_site:
+            script = f"{self.workload.prelude()}\n{self.workload.sample_script(site)}"
+            return Job(script, timeout, self.sample_tag, self._env(site, is_client=True))
+        job = self._own(self.workload.sample_script(self.site), timeout)
         return replace(job, pin=self.workload.pin)
 
     def offline_pins(self, online: str) -> list[int]:
@@ -81,5 +87,12 @@ class Jobs:
         return self._job(f"{self.workload.prelude()}\n{script}", timeout, user)
 
     def _job(self, script: str, timeout: float, user: str | None) -> Job:
-        env = self.workload.env | {"MITBENCH_FOLDER": self.site.data} | self.boot_env
+        env = self._env(self.site, is_client=False)
         return Job(script, timeout, self.sample_tag, env, root=user is not None, user=user)
+
+    def _env(self, site: Site, is_client: bool) -> dict[str, str]:
+        ours = {"MITBENCH_FOLDER": site.data}
+        if service := site.service:
+            ours["MITBENCH_ADDRESS"] = service.address if is_client else service.listen
+            ours |= {"MITBENCH_PORT": str(service.port), "MITBENCH_CLIENT": service.client}
+        return self.workload.env | ours | self.boot_env

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mitbench.errors import InputError, did_you_mean
-from mitbench.samples import FACTOR, Samples
+from mitbench.errors import InputError
+from mitbench.samples import FACTOR, POOL_HOST, Samples
 from mitbench.stats import conditions, summary
+from mitbench.stats.baselines import choose_baselines
 from mitbench.stats.results import Analysis, Options, Series
 from mitbench.stats.series import Setting, analyse_series
 from mitbench.stats.table import Rows, Table
@@ -18,28 +19,26 @@ _NONE: Rows = np.empty(0, np.intp)
 def analyse(samples: Samples, options: Options) -> Analysis:
     table = Table(samples.frame)
     configs = table.distinct("config", table.everything)
-    if options.baseline is not None and configs and options.baseline not in configs:
-        advice = did_you_mean(options.baseline, configs)
-        raise InputError(f"there is no config '{options.baseline}' to be the baseline. {advice}")
     factors = [*(name for name in table.columns if name.startswith(FACTOR)), *options.factors]
     result = Analysis(samples.title, options.margin, [], [], [], [], [], list(samples.notes))
     for target, rows in table["target"].split(table.everything).items():
         own = table.distinct("config", rows)
         usual = next(name for name in (samples.baseline, configs[0], own[0]) if name in own)
-        baseline = options.baseline or usual
-        if samples.baseline not in (None, baseline) and not options.baseline:
-            result.warnings.append(
-                _about(target, f"{samples.baseline} has no samples, so {baseline} is the baseline.")
-            )
-        own.sort(key=lambda config: config != baseline)
-        setting = Setting(table, options, own, baseline, list(dict.fromkeys(factors)))
+        baselines = choose_baselines(table.columns, rows, options.baseline, usual)
+        if samples.baseline not in (None, usual) and set(baselines.values()) == {usual}:
+            absent = f"{samples.baseline} has no samples, so {usual} is the baseline."
+            result.warnings.extend([] if options.baseline else [_about(target, absent)])
+        # Each baseline leads the configs that are compared with it.
+        leaders = list(dict.fromkeys(baselines.values()))
+        own.sort(key=lambda one: (leaders.index(baselines[one]), one != baselines[one]))
+        setting = Setting(table, options, own, baselines, list(dict.fromkeys(factors)))
         series = list(_series_of(setting, target))
         result.series.extend(series)
         result.warnings.extend(_about(target, text) for text in _warnings(table, rows, series))
         result.mitigations.extend(conditions.protections(table, target, rows))
         for config in own if series else []:
             result.wins.append(summary.count_wins(series, config))
-            if config != baseline:
+            if config != baselines[config]:
                 result.summary.append(summary.summarise(series, config, options.margin))
                 result.bands.extend(summary.count_bands(series, config))
     if not result.series:
@@ -67,6 +66,11 @@ def _warnings(table: Table, rows: Rows, series: list[Series]) -> Iterator[str]:
             "emulator's, not any CPU's."
         )
     yield from conditions.same_states(table, rows)
+    if len(hosts := table.distinct(POOL_HOST, rows)) > 1:
+        yield (
+            f"a pool of {len(hosts)} hosts. Configs are compared within each host, and each host's "
+            "own level is taken out of the values shown."
+        )
     reported = {one.workload for one in series}
     for workload, own in table["workload"].split(rows[np.isnan(table.values[rows])]).items():
         if workload not in reported:

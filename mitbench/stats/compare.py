@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from mitbench.stats.blocks import contrast
 from mitbench.stats.moments import mean, shifted, variance, welch_df
-from mitbench.stats.results import ALPHA, Array, Comparison, Verdict
+from mitbench.stats.results import ALPHA, Array, Comparison, Points, Verdict
 from mitbench.units import Better
 
 _POWER = 0.8
@@ -69,6 +70,32 @@ def compare(
         needed = _replicates_needed(result.change_pct or 0, noise * 100, margin, have)
         result = replace(result, boots_needed=needed)
     return result
+
+
+def compare_in_pool(
+    config: str, own: Points, base: Points, better: Better, margin: float
+) -> Comparison:
+    """Within each host. On logarithms where it can be, so that a host's speed cancels."""
+    log = min(own.means.min(), base.means.min()) > 0
+    values, others = (np.log(one.means) if log else one.means for one in (own, base))
+    found = contrast(values, own.hosts, others, base.hosts)
+    result = _change(config, mean(own.means), mean(base.means), better)
+    if found is None or found.error < 1e-14 * np.abs(values).max():
+        why = "the values never vary within a host" if found else "too few hosts ran both configs"
+        return replace(result, reason=why)
+    result = replace(result, p=float(2 * stdtr(found.df, -abs(found.difference) / found.error)))
+    if not log:
+        return replace(result, reason="a value is zero or negative, so there is no interval")
+    centre = found.difference if better == "higher" else -found.difference
+    reach = t_critical(found.df) * found.error
+    change, low, high = (percent(_exp(min(centre + by, 199))) for by in (0, -reach, reach))
+    result = replace(result, change_pct=change, low_pct=low, high_pct=high)
+    result = replace(result, value_change_pct=percent(_exp(found.difference)))
+    have, outcome = min(len(values), len(others)), verdict(low, high, margin)
+    needed = _replicates_needed(change, 100 * found.error * math.sqrt(have), margin, have)
+    return replace(
+        result, verdict=outcome, boots_needed=needed if outcome == "inconclusive" else None
+    )
 
 
 def _centre(values: Array, log: bool) -> float:

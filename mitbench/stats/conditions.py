@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mitbench.kernel.effect import alike
-from mitbench.samples import COLUMNS, FACTOR, VULNERABILITY
+from mitbench.samples import BASELINE, COLUMNS, FACTOR, HYPERVISOR, POOL_HOST, VARIED, VULNERABILITY
 from mitbench.stats.results import Protection
 from mitbench.stats.table import Rows, Table
 
@@ -21,28 +21,35 @@ _MUST_NOT_DIFFER = (
 )
 _SET_BY_THE_CONFIG = ("cpus", "smt", "pti")
 NO_CONDITIONS = {
-    *COLUMNS,
+    *(*COLUMNS, BASELINE, POOL_HOST, VARIED, f"{HYPERVISOR}cmdline"),
     *("cmdline", "date", "error", "file", "group", "id", "index", "iteration", "order", "round"),
     *("run", "sample", "time", "timestamp", "trial", "threshold_pct", "budget_pct"),
 }
 # These change when the KVM module loads, which says nothing about a boot.
-UNSTEADY = ("l1tf", "itlb_multihit")
+_UNSTEADY = ("l1tf", "itlb_multihit")
 
 
 def differences(table: Table, configs: dict[str, Rows], factors: list[str]) -> Iterator[str]:
     rows = np.concatenate(list(configs.values()))
+    varied = " ".join(table.distinct(VARIED, rows)).split()
     for name, column in table.columns.items():
         if name in NO_CONDITIONS or name in factors or name.startswith(FACTOR):
             continue
         values = column.distinct(rows)
-        if len(values) < 2 or name.removeprefix(VULNERABILITY) in UNSTEADY:
+        if len(values) < 2 or name.rpartition(".")[2] in _UNSTEADY:
             continue
-        if name in _SET_BY_THE_CONFIG or name.startswith(VULNERABILITY):
+        if _is_state(name) or name in varied:
             for config, own in configs.items():
                 if len(values := column.distinct(own)) > 1:
                     yield _warning(name, f"between the boots of {config}", values)
-        elif name in _MUST_NOT_DIFFER or _is_a_condition(table, name, configs):
+        elif name.removeprefix(HYPERVISOR) in _MUST_NOT_DIFFER or _is_a_condition(
+            table, name, configs
+        ):
             yield _warning(name, "between boots", values)
+
+
+def _is_state(name: str) -> bool:
+    return name.startswith(VULNERABILITY) or name.removeprefix(HYPERVISOR) in _SET_BY_THE_CONFIG
 
 
 def _is_a_condition(table: Table, name: str, configs: dict[str, Rows]) -> bool:
@@ -60,8 +67,9 @@ def _warning(name: str, where: str, values: list[str]) -> str:
 
 
 def same_states(table: Table, rows: Rows) -> Iterator[str]:
-    names = [n for n in table.columns if n.startswith(VULNERABILITY) or n in _SET_BY_THE_CONFIG]
+    names = list(filter(_is_state, table.columns))
     if "cmdline" in table.columns and names:
+        names.append("cpu")
         yield from alike(
             {
                 config: (table["cmdline"].at(own[:1])[0], [table.distinct(n, own) for n in names])

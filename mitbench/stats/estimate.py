@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from mitbench.stats.blocks import contrast, host_effects
 from mitbench.stats.moments import variance, welch_df
+from mitbench.stats.nights import Reading
 from mitbench.stats.results import Array
 from mitbench.units import Better
 
@@ -59,6 +61,21 @@ def estimate(values: Array, references: list[Array], better: Better) -> Estimate
     change = own.value - sum(one.value for one in others) / len(others)
     squared, df = _welch(own, others[0]) if len(others) == 1 else _prediction(own, others)
     return Estimate(change if better == "higher" else -change, math.sqrt(squared), df, bool(log))
+
+
+def estimate_in_pool(own: Reading, others: list[Reading], better: Better) -> Estimate | None:
+    """Like `estimate`. Where all ran on hosts of a pool, each host is compared with itself."""
+    readings = [own, *others]
+    hosts = {host for one in readings for host in one.hosts}
+    if len(hosts) < 2 or not all(one.hosts and one.means.min() > 0 for one in readings):
+        return estimate(own.means, [one.means for one in others], better)
+    groups = [(np.log(one.means), one.hosts) for one in readings]
+    if len(others) == 1 and (found := contrast(*groups[0], *groups[1])):
+        change = found.difference if better == "higher" else -found.difference
+        return Estimate(change, found.error, found.df, log=True)
+    effects = host_effects(groups) if len(others) > 1 else {}
+    levelled = [np.exp(logs - [effects.get(host, 0) for host in on]) for logs, on in groups]
+    return estimate(levelled[0], levelled[1:], better)
 
 
 class _Mean(NamedTuple):

@@ -13,8 +13,8 @@ from mitbench.stats.results import Array, Factorial, Term
 _MOST_CELLS = 2000
 
 
-def run_factorial(levels: pd.DataFrame, values: Array) -> Factorial:
-    """`levels` has a column for each factor, and a row for each of `values`."""
+def run_factorial(levels: pd.DataFrame, values: Array, hosts: list[str] | None = None) -> Factorial:
+    """`levels` has a column for each factor, and a row for each of `values`. Hosts are blocks."""
     from statsmodels.formula.api import ols
 
     names = [str(name) for name in levels]
@@ -23,6 +23,8 @@ def run_factorial(levels: pd.DataFrame, values: Array) -> Factorial:
     # Numbered columns keep users' text out of the formula.
     data = pd.DataFrame({f"f{i}": pd.factorize(levels[name])[0] for i, name in enumerate(names)})
     data["y"] = values - values[0]
+    data["host"] = pd.factorize(pd.Series(hosts))[0] if hosts else 0
+    start = "C(host)" if hosts else "1"
     terms = [
         term for size in range(len(names)) for term in combinations(range(len(names)), size + 1)
     ]
@@ -30,7 +32,7 @@ def run_factorial(levels: pd.DataFrame, values: Array) -> Factorial:
     # anova_lm miscounts degrees of freedom when cells are empty; nested fits do not.
     @cache
     def fit(model: tuple[tuple[int, ...], ...]) -> tuple[float, int]:
-        formula = " + ".join(["1", *(":".join(f"C(f{i})" for i in term) for term in model)])
+        formula = " + ".join([start, *(":".join(f"C(f{i})" for i in term) for term in model)])
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             result = ols(f"y ~ {formula}", data).fit()

@@ -24,9 +24,9 @@ def variance(values: Array) -> float:
     return 0.0 if is_constant(values) else float((values - values[0]).var(ddof=1))
 
 
-def pooled_variance(groups: list[Array]) -> tuple[float, int]:
-    """The mean square within the groups, and its degrees of freedom."""
-    df = sum(len(group) - 1 for group in groups)
+def pooled_variance(groups: list[Array], hosts: int = 1) -> tuple[float, int]:
+    """The mean square within the groups, and its df. `hosts` had their levels taken out."""
+    df = sum(len(group) - 1 for group in groups) - (hosts - 1)
     return sum(variance(group) * (len(group) - 1) for group in groups) / df, df
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import pandas as pd
 
 from mitbench.errors import InputError
 from mitbench.kernel.cmdline import MARKER
-from mitbench.samples import FACTOR, Samples
+from mitbench.samples import FACTOR, HYPERVISOR, POOL_HOST, Samples
+from mitbench.stats.baselines import choose_baselines
 from mitbench.stats.conditions import NO_CONDITIONS
 from mitbench.stats.results import Array
 from mitbench.stats.table import Column, Rows, columns_of
@@ -47,12 +49,15 @@ class Reading:
     unit: str
     better: str
     error: str
+    hosts: Sequence[str] = ()
+    """Of each boot, in a pool."""
 
 
 @dataclass(frozen=True)
 class Night:
     source: str
-    baseline: str | None
+    baselines: dict[tuple[str, str], str]
+    """By target and config."""
     readings: dict[Key, Reading]
     machines: dict[tuple[str, ...], Facts]
     """By target and config."""
@@ -77,11 +82,12 @@ class Night:
         return machine | self.tools.get((key.target, key.workload), {})
 
 
-def condense(source: str, samples: Samples) -> Night:
+def condense(source: str, samples: Samples, baseline: str | None = None) -> Night:
     columns = columns_of(samples.frame)
     values = samples.frame["value"].to_numpy()
-    if "cmdline" in columns:
-        columns["command line"] = _without_markers(columns["cmdline"])
+    for prefix in ("", HYPERVISOR):
+        if line := columns.get(f"{prefix}cmdline"):
+            columns[f"{prefix}command line"] = _without_markers(line)
     machine = [
         name
         for name in columns
@@ -89,13 +95,25 @@ def condense(source: str, samples: Samples) -> Night:
     ]
     return Night(
         source,
-        samples.baseline,
+        _baselines(columns, samples.baseline, baseline),
         _readings(source, columns, values) if len(values) else {},
         _facts(columns, ("target", "config"), machine),
         _facts(columns, ("target", "workload"), list(_OF_THE_WORKLOAD)),
         _facts(columns, ("target", "workload"), list(_LIMITS)),
         samples.notes,
     )
+
+
+def _baselines(
+    columns: dict[str, Column], stated: str | None, wanted: str | None
+) -> dict[tuple[str, str], str]:
+    everything = np.arange(len(columns["config"].codes))
+    usual = stated or "".join(columns["config"].at(everything[:1]))
+    return {
+        (target, config): baseline
+        for target, rows in columns["target"].split(everything).items()
+        for config, baseline in choose_baselines(columns, rows, wanted, usual).items()
+    }
 
 
 def _without_markers(column: Column) -> Column:
@@ -126,7 +144,9 @@ def _readings(source: str, columns: dict[str, Column], values: Array) -> dict[Ke
     sizes = np.bincount(boot_of, good)
     sums = np.bincount(boot_of, np.where(good, values, 0))[sizes > 0]
     owner = cell_of[boot_firsts][sizes > 0]
-    means = (sums / sizes[sizes > 0])[np.argsort(owner, kind="stable")]
+    order = np.argsort(owner, kind="stable")
+    means = (sums / sizes[sizes > 0])[order]
+    hosts = columns[POOL_HOST].at(boot_firsts[sizes > 0][order]) if POOL_HOST in columns else []
     ends = np.cumsum(np.bincount(owner, minlength=len(keys))).tolist()
     samples, failed = (np.bincount(cell_of, part).astype(int).tolist() for part in (good, ~good))
     texts = {name: _texts(cell_of, columns.get(name)) for name in ("unit", "better", "error")}
@@ -142,7 +162,10 @@ def _readings(source: str, columns: dict[str, Column], values: Array) -> dict[Ke
             means[start:end],
             samples[cell],
             failed[cell],
-            *(found.get(cell, [""])[0] for found in texts.values()),
+            unit=texts["unit"].get(cell, [""])[0],
+            better=texts["better"].get(cell, [""])[0],
+            error=texts["error"].get(cell, [""])[0],
+            hosts=hosts[start:end] if any(hosts[start:end]) else (),
         )
         for cell, (key, start, end) in enumerate(zip(keys, [0, *ends], ends, strict=False))
     }
@@ -193,7 +216,7 @@ def differences(key: Key, earlier: list[Night], later: Night) -> list[Difference
 
 
 def _shown(name: str, before: list[str], after: list[str]) -> tuple[str, str]:
-    if name == "command line":
+    if name.endswith("command line"):
         old, new = (" ".join(lines).split() for lines in (before, after))
         gone, come = [w for w in old if w not in new], [w for w in new if w not in old]
         if gone or come:

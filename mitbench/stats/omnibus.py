@@ -9,39 +9,43 @@ from scipy.special import fdtrc
 from mitbench.stats.moments import is_constant, pooled_variance, shifted, variance
 from mitbench.stats.results import ALPHA, Advice, Anova, Array, FTest, Kruskal, Shapiro, Tests
 
+NO_BLOCKS = "it cannot take the hosts of a pool as blocks"
 _CONSTANT = "the values never vary within a config"
 
 
-def too_thin(groups: list[Array]) -> str | None:
+def too_thin(groups: list[Array], hosts: int = 1) -> str | None:
     if len(groups) < 2:
         return "there is only one config"
     if all(len(group) < 2 for group in groups):
         return "each config has a single value"
+    if sum(len(group) - 1 for group in groups) < hosts:
+        return "too few hosts ran more than one config"
     return None
 
 
-def run_tests(groups: list[Array]) -> Tests:
-    if reason := too_thin(groups):
+def run_tests(groups: list[Array], hosts: int = 1) -> Tests:
+    """`hosts` is the number of a pool's hosts, whose levels were taken out of the values."""
+    if reason := too_thin(groups, hosts):
         none = FTest(reason=reason)
         return Tests(
             Anova(reason=reason), none, none, none, _shapiro(groups), Kruskal(reason=reason)
         )
     return Tests(
-        anova=anova(groups),
-        welch=_welch(groups),
+        anova=anova(groups, hosts),
+        welch=_welch(groups) if hosts == 1 else FTest(reason=NO_BLOCKS),
         # SAS's Levene test uses squared deviations from the mean, not absolute ones.
         levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in shifted(groups)]),
         brown_forsythe=_spread_test(
             groups, [np.abs(group - np.median(group)) for group in shifted(groups)]
         ),
         shapiro=_shapiro(groups),
-        kruskal=_kruskal(groups),
+        kruskal=_kruskal(groups) if hosts == 1 else Kruskal(reason=NO_BLOCKS),
     )
 
 
-def anova(groups: list[Array]) -> Anova:
+def anova(groups: list[Array], hosts: int = 1) -> Anova:
     """The whole table, of which scipy's f_oneway gives only F and p."""
-    within, df_within = pooled_variance(groups)
+    within, df_within = pooled_variance(groups, hosts)
     near_zero = shifted(groups)
     grand = np.concatenate(near_zero).mean()
     between = float(sum(len(group) * (group.mean() - grand) ** 2 for group in near_zero))
@@ -101,6 +105,9 @@ def advise(tests: Tests, groups: list[Array]) -> Advice:
     spreads = {"Levene": tests.levene.p, "Brown-Forsythe": tests.brown_forsythe.p}
     unequal = [f"{name} p = {p:.2g}" for name, p in spreads.items() if p is not None and p < ALPHA]
     skewed = tests.shapiro.p is not None and tests.shapiro.p < ALPHA
+    if tests.kruskal.reason == NO_BLOCKS:
+        doubt = ", though the spreads or the residuals are irregular" * (skewed or bool(unequal))
+        return Advice("anova", f"Believe the ANOVA and Tukey, which take hosts as blocks{doubt}.")
     # Unequal spreads alone make pooled residuals look heavy-tailed, so look at each config's own.
     if unequal and tests.welch.p is not None and not _skewed_apart(groups):
         return Advice(

@@ -13,7 +13,7 @@ from scipy.special import fdtrc, fdtri
 from mitbench.stats import studentized_range, waller_duncan
 from mitbench.stats.letters import letter_groups
 from mitbench.stats.moments import mean, pooled_variance, shifted, variance, welch_df
-from mitbench.stats.omnibus import anova, too_thin
+from mitbench.stats.omnibus import NO_BLOCKS, anova, too_thin
 from mitbench.stats.results import ALPHA, Array, Pair, PostHoc
 
 
@@ -22,14 +22,14 @@ class _Unavailable(Exception):
 
 
 class _Data:
-    def __init__(self, groups: dict[str, Array]) -> None:
-        self.groups, self.k = groups, len(groups)
+    def __init__(self, groups: dict[str, Array], hosts: int) -> None:
+        self.groups, self.k, self.hosts = groups, len(groups), hosts
         self.means = dict(zip(groups, map(mean, shifted(list(groups.values()))), strict=True))
         self.ranked = sorted(groups, key=lambda name: -self.means[name])
 
     @cached_property
     def pooled(self) -> tuple[float, int]:
-        mean_square, df = pooled_variance(list(self.groups.values()))
+        mean_square, df = pooled_variance(list(self.groups.values()), self.hosts)
         if mean_square == 0:
             raise _Unavailable("the values never vary within a config")
         return mean_square, df
@@ -44,7 +44,7 @@ class _Data:
 
     @cached_property
     def waller_t(self) -> float:
-        f = anova(list(self.groups.values())).f or 0
+        f = anova(list(self.groups.values()), self.hosts).f or 0
         return waller_duncan.critical_t(f, self.k - 1, self.pooled[1])
 
 
@@ -121,15 +121,17 @@ _METHODS: dict[str, Callable[[_Data, Pair], Pair]] = {
 }
 
 
-def run_posthoc(method: str, groups: dict[str, Array]) -> PostHoc:
-    data, names = _Data(groups), list(groups)
+def run_posthoc(method: str, groups: dict[str, Array], hosts: int = 1) -> PostHoc:
+    data, names = _Data(groups, hosts), list(groups)
     plain = [
         Pair(a, b, data.means[a] - data.means[b])
         for position, b in enumerate(names)
         for a in names[position + 1 :]
     ]
-    if reason := too_thin(list(groups.values())):
+    if reason := too_thin(list(groups.values()), hosts):
         return PostHoc(plain, None, reason)
+    if hosts > 1 and method in ("games-howell", "dscf"):
+        return PostHoc(plain, None, NO_BLOCKS)
     pairs = []
     for pair in plain:
         try:

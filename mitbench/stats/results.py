@@ -45,6 +45,7 @@ class Group:
 @dataclass(frozen=True)
 class Comparison:
     config: str
+    baseline: str = ""
     change_pct: float | None = None
     low_pct: float | None = None
     high_pct: float | None = None
@@ -156,6 +157,22 @@ class Points:
     labels: list[str]
     order: Array
     """When each replicate ran: only the order counts."""
+    hosts: list[str] = field(default_factory=list)
+    """Where each ran, in a pool of several. Each host's own level is taken out of the values."""
+
+    @property
+    def firsts(self) -> NDArray[np.intp]:
+        """The position of each replicate's first value."""
+        return np.unique(self.replicate_of, return_index=True)[1]
+
+
+@dataclass(frozen=True)
+class Cell:
+    levels: dict[str, str]
+    n: int
+    mean: float
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -177,14 +194,19 @@ class Series:
     points: dict[str, Points] = field(repr=False)
     boot_points: dict[str, Points] = field(repr=False)
     """Of the configs that have several boots, even where another config has not."""
+    baselines: dict[str, str] = field(repr=False)
+    hosts: list[str] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    """For each combination of levels, where there are several factors."""
     tests: Tests | None = None
     believe: Advice | None = None
     posthoc: dict[str, PostHoc] | None = None
     factorial: Factorial | None = None
 
     def points_for(self, config: str) -> dict[str, Points]:
-        """What `config` and the baseline are compared by."""
-        return self.boot_points if {config, self.baseline} <= set(self.boot_points) else self.points
+        """What `config` and its baseline are compared by."""
+        by_boot = {config, self.baselines[config]} <= set(self.boot_points)
+        return self.boot_points if by_boot else self.points
 
     @property
     def name(self) -> str:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from mitbench.errors import InputError
-from mitbench.samples import FACTOR
+from mitbench.samples import POOL_HOST
 from mitbench.stats import conditions, diagnostics
-from mitbench.stats.compare import compare, percent
+from mitbench.stats.blocks import host_effects
+from mitbench.stats.compare import compare, compare_in_pool, percent
+from mitbench.stats.design import Design, find_design
 from mitbench.stats.moments import mean, variance
-from mitbench.stats.results import Comparison, Factorial, Group, Options, Points, Series
+from mitbench.stats.results import Comparison, Group, Options, Points, Series
 from mitbench.stats.table import Rows, Table
 from mitbench.text import count
 from mitbench.units import ASSUMED_HIGHER, Better, choose_direction
@@ -30,7 +32,7 @@ class Setting:
     table: Table
     options: Options
     configs: list[str]
-    baseline: str
+    baselines: dict[str, str]
     factors: list[str]
 
 
@@ -46,6 +48,9 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         if len(labels := table["boot"].split(own)) > 1 and "" not in labels
     }
     by_boot = len(boot_points) == len(measured)
+    hosts = table.distinct(POOL_HOST, table.measured(rows)) if by_boot else []
+    if len(hosts) > 1:
+        boot_points = _without_hosts(table, measured, boot_points)
     points = boot_points if by_boot else {c: _points(table, r, False) for c, r in measured.items()}
     lost = table["config"].split(np.concatenate([rows[np.isnan(table.values[rows])], failed]))
     groups = [
@@ -75,7 +80,7 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         better=better,
         group=next(iter(table.distinct("group", rows)), ""),
         replicate="boot" if by_boot else "sample",
-        baseline=setting.baseline,
+        baseline=setting.baselines[setting.configs[0]],
         log=log,
         groups=groups,
         comparisons=[],
@@ -84,14 +89,24 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         warnings=warnings,
         points=points,
         boot_points=boot_points,
+        baselines=setting.baselines,
+        hosts=hosts,
     )
-    mixed_versions = "bogo" in unit and len(table.distinct("tool_version", rows)) > 1
+    design = find_design(table, setting.factors, measured, points)
+    series.cells.extend(design.cells() if design else [])
+    versions = {
+        config: table.distinct("tool_version", own) if "bogo" in unit else []
+        for config, own in measured.items()
+    }
     series.comparisons.extend(
-        _comparison(series, config, options.margin, mixed_versions)
+        replace(
+            _comparison(series, config, options.margin, versions),
+            baseline=setting.baselines[config],
+        )
         for config in setting.configs
-        if config != setting.baseline
+        if config != setting.baselines[config]
     )
-    return _with_tests(series, setting, measured) if options.anova else series
+    return _with_tests(series, options, design) if options.anova else series
 
 
 def _only(table: Table, column: str, rows: Rows, key: tuple[str, ...]) -> str:
@@ -124,6 +139,25 @@ def _points(table: Table, rows: Rows, by_boot: bool) -> Points:
     return Points(values, replicate_of, means, labels, order)
 
 
+def _without_hosts(
+    table: Table, measured: dict[str, Rows], points: dict[str, Points]
+) -> dict[str, Points]:
+    hosts = {c: table[POOL_HOST].at(measured[c][one.firsts]) for c, one in points.items()}
+    log = all(one.means.min() > 0 for one in points.values())
+    groups = [(np.log(one.means) if log else one.means, hosts[c]) for c, one in points.items()]
+    effects = host_effects(groups)
+    own = {config: np.array([effects[host] for host in names]) for config, names in hosts.items()}
+    pooled = np.concatenate(list(own.values()))
+    adjusted = {}
+    for config, one in points.items():
+        factor = np.exp(own[config]) / np.exp(pooled).mean() if log else np.ones(len(one.means))
+        shift = 0 * factor if log else own[config] - pooled.mean()
+        values = one.values / factor[one.replicate_of] - shift[one.replicate_of]
+        means = one.means / factor - shift
+        adjusted[config] = replace(one, values=values, means=means, hosts=hosts[config])
+    return adjusted
+
+
 def _group(config: str, points: Points | None, missing: int, by_boot: bool) -> Group:
     if points is None:
         return Group(config, 0, 0, missing)
@@ -137,15 +171,20 @@ def _group(config: str, points: Points | None, missing: int, by_boot: bool) -> G
     return replace(group, sd_between=math.sqrt(max(0, between)), sd_within=math.sqrt(within))
 
 
-def _comparison(series: Series, config: str, margin: float, mixed_versions: bool) -> Comparison:
-    points = series.points_for(config)
-    for name in (series.baseline, config):
+def _comparison(
+    series: Series, config: str, margin: float, versions: dict[str, list[str]]
+) -> Comparison:
+    points, baseline = series.points_for(config), series.baselines[config]
+    for name in (baseline, config):
         if name not in points:
             return Comparison(config, reason=f"{name} has no sample in this series")
-    if mixed_versions:
+    if len({*versions[config], *versions[baseline]}) > 1:
         return Comparison(config, reason="bogo-ops of different stress-ng versions do not compare")
-    values, base = points[config].means, points[series.baseline].means
-    result = compare(config, values, base, series.better, margin, series.log)
+    own, base = points[config], points[baseline]
+    if own.hosts:
+        result = compare_in_pool(config, own, base, series.better, margin)
+    else:
+        result = compare(config, own.means, base.means, series.better, margin, series.log)
     if points is series.boot_points:
         return replace(result, replicate="boot")
     return replace(
@@ -167,7 +206,7 @@ def _best_and_spread(points: dict[str, Points], better: Better) -> tuple[list[st
     return best, percent(high / low) if low > 0 else None
 
 
-def _with_tests(series: Series, setting: Setting, measured: dict[str, Rows]) -> Series:
+def _with_tests(series: Series, options: Options, design: Design | None) -> Series:
     # scipy.stats takes longer to import than a short report takes to make.
     from mitbench.stats.omnibus import advise, run_tests
     from mitbench.stats.posthoc import run_posthoc
@@ -176,36 +215,13 @@ def _with_tests(series: Series, setting: Setting, measured: dict[str, Rows]) -> 
         config: np.log(one.means) if series.log else one.means
         for config, one in series.points.items()
     }
-    tests = run_tests(list(groups.values()))
-    methods = dict.fromkeys(("tukey", *setting.options.posthoc))
+    hosts = len(series.hosts) or 1
+    tests = run_tests(list(groups.values()), hosts)
+    methods = dict.fromkeys(("tukey", *options.posthoc))
     return replace(
         series,
         tests=tests,
         believe=advise(tests, list(groups.values())),
-        posthoc={method: run_posthoc(method, groups) for method in methods},
-        factorial=_factorial(series, setting, np.concatenate(list(measured.values()))),
+        posthoc={method: run_posthoc(method, groups, hosts) for method in methods},
+        factorial=design.anova(series.log) if design else None,
     )
-
-
-def _factorial(series: Series, setting: Setting, rows: Rows) -> Factorial | None:
-    from mitbench.stats.factorial import run_factorial
-
-    table = setting.table
-    factors = [name for name in setting.factors if len(table[name].split(rows)) > 1]
-    if not factors:
-        return None
-    frame = pd.DataFrame({name: table[name].codes[rows] for name in {*factors, "config", "boot"}})
-    # The config is a factor too, unless it is only a name for a combination of the others.
-    if frame.groupby(factors)["config"].nunique().max() > 1:
-        factors.insert(0, "config")
-    if len(factors) < 2:
-        return None
-    values = pd.Series(table.values[rows])
-    if series.replicate == "boot":
-        values = values.groupby([frame[name] for name in frame]).mean()
-        frame = values.index.to_frame(index=False)
-    if series.log and values.min() <= 0:
-        return Factorial(factors, [], "some values are zero or negative, which --log cannot take")
-    levels = frame[factors].rename(columns=lambda name: name.removeprefix(FACTOR))
-    response = np.asarray(values, np.float64)
-    return run_factorial(levels, np.log(response) if series.log else response)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mitbench.stats.blocks import contrast
 from mitbench.stats.compare import percent, t_critical, verdict
 from mitbench.stats.moments import mean, variance, welch_df
 from mitbench.stats.results import Array, Bands, Comparison, Series, Summary, Wins
@@ -28,7 +29,8 @@ def summarise(all_series: list[Series], config: str, margin: float) -> Summary:
     ]
     metrics = Counter(series.workload for series, _, _ in usable)
     first = all_series[0]
-    summary = Summary(first.target, config, first.baseline, len(metrics))
+    baseline = first.baselines[config]
+    summary = Summary(first.target, config, baseline, len(metrics))
     if not usable:
         return replace(summary, reason="no workload has a percentage for this config")
     weights = [(series, 1 / len(metrics) / metrics[series.workload]) for series, _, _ in usable]
@@ -51,14 +53,13 @@ def summarise(all_series: list[Series], config: str, margin: float) -> Summary:
             reason=one.reason,
         )
     if any(
-        len(s.points_for(config)[name].means) < 2
-        for s, _ in weights
-        for name in (config, s.baseline)
+        len(s.points_for(config)[name].means) < 2 for s, _ in weights for name in (config, baseline)
     ):
         return replace(summary, reason="a single value has no spread; measure at least two boots")
-    parts = [
-        part for name in (config, first.baseline) for part in _variances(weights, config, name)
-    ]
+    if all(series.points_for(config)[config].hosts for series, _ in weights):
+        parts = _variance_in_pool(weights, config, baseline)
+    else:
+        parts = [part for name in (config, baseline) for part in _variances(weights, config, name)]
     errors, dfs = [error for error, _ in parts], [df for _, df in parts]
     if not any(errors):
         return replace(summary, reason="the values never vary, so the noise is unknown")
@@ -86,6 +87,23 @@ def _variances(
             cluster[label] += float(share)
     for cluster in clusters.values():
         yield sum(share**2 for share in cluster.values()), len(cluster) - 1
+
+
+def _variance_in_pool(
+    weights: list[tuple[Series, float]], config: str, baseline: str
+) -> list[tuple[float, float]]:
+    """That of the contrast, within hosts, of what each boot's deviations add up to."""
+    sides = []
+    for side in (config, baseline):
+        sums: dict[tuple[str, str], float] = defaultdict(float)
+        for series, weight in weights:
+            points, sign = series.points[side], 1 if series.better == "higher" else -1
+            shares = sign * weight * _deviations(points.means, log=points.means.min() > 0)
+            for host, label, share in zip(points.hosts, points.labels, shares, strict=True):
+                sums[host, label] += float(share)
+        sides.append((np.array(list(sums.values())), [host for host, _ in sums]))
+    found = contrast(*sides[0], *sides[1])
+    return [(found.error**2, found.df)] if found else []
 
 
 def _deviations(means: Array, log: bool) -> Array:

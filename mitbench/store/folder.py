@@ -32,6 +32,12 @@ class RunInfo:
     stock: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each target's facts before anything was changed."""
     finished: str | None = None
+    levels: dict[str, dict[str, str]] = field(default_factory=dict)
+    baselines: dict[str, str] = field(default_factory=dict)
+    varied: list[str] = field(default_factory=list)
+    """The facts that the configs change on purpose."""
+    pools: dict[str, str] = field(default_factory=dict)
+    """Of the targets that are in one."""
     precision_pct: float | None = None
     max_rounds: int | None = None
     endings: dict[str, str] = field(default_factory=dict)

@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 
 from mitbench.errors import InputError
 from mitbench.kernel.status import has_pti
-from mitbench.samples import COLUMNS, VULNERABILITY, Samples
+from mitbench.samples import (
+    BASELINE,
+    COLUMNS,
+    FACTOR,
+    HYPERVISOR,
+    POOL_HOST,
+    VARIED,
+    VULNERABILITY,
+    Samples,
+)
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.workloads.base import COMPUTE_ONLY
@@ -41,7 +50,7 @@ def read_run(path: Path, with_gaps: bool = False) -> Samples:
     """`with_gaps` adds a missing sample for each planned workload and config that has none."""
     info = folder.read_info(path)
     boots, rows = _query(path)
-    owners = {boot["id"]: _boot_columns(boot) for boot in boots}
+    owners = {boot["id"]: _boot_columns(info, boot) for boot in boots}
     if with_gaps:
         _add_gaps(info, boots, owners, rows)
     table = np.array(rows, object).reshape(-1, 3 + len(_TEXTS))
@@ -53,7 +62,7 @@ def read_run(path: Path, with_gaps: bool = False) -> Samples:
         [
             _ranks([info.baseline, *info.configs], [one["config"] for one in by_boot])[boot_of],
             _ranks(list(info.workloads), list(names))[workload_of],
-            _ranks(info.targets, [one["target"] for one in by_boot])[boot_of],
+            _ranks(_series_targets(info), [one["target"] for one in by_boot])[boot_of],
         ]
     )
     columns: dict[str, Any] = {name: _column([""], np.zeros_like(order)) for name in COLUMNS}
@@ -62,6 +71,10 @@ def read_run(path: Path, with_gaps: bool = False) -> Samples:
     columns |= _spread(by_boot, boot_of[order])
     columns |= _spread([_workload_columns(info, name) for name in names], workload_of[order])
     return Samples(pd.DataFrame(columns), info.name, info.baseline, tuple(_notes(info, boots)))
+
+
+def _series_targets(info: RunInfo) -> list[str]:
+    return list(dict.fromkeys(info.pools.get(name, name) for name in info.targets))
 
 
 def _ranks(wanted: list[str], names: list[str]) -> Codes:
@@ -107,11 +120,11 @@ def _add_gaps(
 ) -> None:
     pairs = {row[:2] for row in rows}
     present = {(owners[boot]["target"], owners[boot]["config"], name) for boot, name in pairs}
-    problems = {(boot["target"], boot["config"]): boot["problem"] for boot in boots}
-    for target, config, name in product(info.targets, info.configs, info.workloads):
+    problems = {(owners[one["id"]]["target"], one["config"]): one["problem"] for one in boots}
+    for target, config, name in product(_series_targets(info), info.configs, info.workloads):
         if (target, config, name) not in present:
             number = -len(owners)
-            owners[number] = {"target": target, "config": config}
+            owners[number] = {"target": target} | _config_columns(info, config)
             why = problems.get((target, config)) or "it was never measured"
             rows.append((number, name, None, "", "", why, "", "", ""))
 
@@ -131,17 +144,31 @@ def _workload_columns(info: RunInfo, name: str) -> dict[str, str]:
     } | limits
 
 
-def _boot_columns(boot: dict[str, Any]) -> dict[str, str]:
-    facts = json.loads(boot["facts"])
+def _config_columns(info: RunInfo, config: str) -> dict[str, str]:
+    levels = {FACTOR + name.lower(): level for name, level in info.levels.get(config, {}).items()}
+    matched = {BASELINE: info.baselines[config]} if info.baselines else {}
+    varied = {VARIED: " ".join(info.varied)} if info.varied else {}
+    return {"config": config} | levels | matched | varied
+
+
+def _boot_columns(info: RunInfo, boot: dict[str, Any]) -> dict[str, str]:
+    facts, pool = json.loads(boot["facts"]), info.pools.get(boot["target"])
+    columns = {"target": pool or boot["target"], "boot": boot["label"]}
+    columns |= _config_columns(info, boot["config"])
+    columns |= {POOL_HOST: boot["target"]} if pool else {"hostname": facts["hostname"]}
+    columns["emulated"] = "yes" if boot["emulated"] else "no"
+    columns |= _machine_columns(facts, "")
+    return columns | (
+        _machine_columns(outer, HYPERVISOR) if (outer := facts.get("hypervisor")) else {}
+    )
+
+
+def _machine_columns(facts: dict[str, Any], prefix: str) -> dict[str, str]:
+    plain = ("kernel", "cpu", "microcode", "cpus", "smt", "cmdline")
     return {
-        "target": boot["target"],
-        "config": boot["config"],
-        "boot": boot["label"],
-        **{name: str(facts[name]) for name in ("kernel", "cpu", "microcode", "cpus", "smt")},
-        "pti": "on" if has_pti(facts["cpu_flags"]) else "off",
-        "emulated": "yes" if boot["emulated"] else "no",
-        "cmdline": facts["cmdline"],
-        **{VULNERABILITY + name: text for name, text in facts["vulnerabilities"].items()},
+        **{prefix + name: str(facts[name]) for name in plain},
+        f"{prefix}pti": "on" if has_pti(facts["cpu_flags"]) else "off",
+        **{VULNERABILITY + prefix + name: text for name, text in facts["vulnerabilities"].items()},
     }
 
 

@@ -1,6 +1,7 @@
 """Reads and merges sources, each a run folder or a CSV file, and writes them as CSV."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def merge(sources: Sequence[Samples]) -> Samples:
         return sources[0]
     frames = [_own_boots(source.frame, number) for number, source in enumerate(sources, 1)]
     _refuse_copies(sources)
+    frames = _own_machines(frames)
     titles = list(dict.fromkeys(source.title for source in sources))
     return Samples(
         tidy(pd.concat(frames, ignore_index=True)),
@@ -76,6 +78,30 @@ def _own_boots(frame: pd.DataFrame, number: int) -> pd.DataFrame:
     """Boot 1 of one source is not boot 1 of another."""
     labels = [label and f"s{number}-{label}" for label in frame["boot"].cat.categories]
     return frame.assign(boot=frame["boot"].cat.rename_categories(labels))
+
+
+def _own_machines(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Where sources give one name to different machines, each gets a name of its own."""
+    for column in ("hostname", "cpu"):
+        seen = [_values_by_target(frame, column) for frame in frames]
+        machines: dict[str, set[str]] = defaultdict(set)
+        for target, value in (pair for own in seen for pair in own.items()):
+            machines[target].add(value)
+        for number, own in enumerate(seen):
+            names = {
+                t: f"{t} ({value})".strip() for t, value in own.items() if len(machines[t]) > 1
+            }
+            frame = frames[number]
+            frames[number] = frame.assign(target=frame["target"].cat.rename_categories(names))
+    return frames
+
+
+def _values_by_target(frame: pd.DataFrame, column: str) -> dict[str, str]:
+    if column not in frame:
+        return {}
+    pairs = frame.loc[frame[column] != "", ["target", column]].drop_duplicates()
+    values = pairs.astype(str).groupby("target")[column]
+    return {str(target): ", ".join(sorted(own)) for target, own in values}
 
 
 def export_csv(samples: Samples, with_missing: bool = False) -> str:

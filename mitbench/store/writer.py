@@ -1,9 +1,10 @@
-"""Writes a run as it goes. Each sample is on disk before the call returns."""
+"""Writes a run as it goes. Each sample is on disk before the call returns. Threads may share it."""
 
 import fcntl
 import json
 import os
 import sqlite3
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -56,6 +57,7 @@ class RunWriter:
     def __init__(self, path: Path, info: RunInfo, matrix_text: str) -> None:
         """Open the run at `path`, creating whatever of it does not exist yet."""
         self.path, self.info = path, info
+        self.turn = threading.RLock()
         try:
             path.mkdir(parents=True, exist_ok=True)
             self.lock = os.open(path, os.O_RDONLY)
@@ -65,7 +67,7 @@ class RunWriter:
             folder.write_info(path, info)
             if not (path / folder.MATRIX).exists() or not (path / folder.MATRIX).stat().st_size:
                 (path / folder.MATRIX).write_text(matrix_text, encoding="utf-8")
-            self.database = sqlite3.connect(path / folder.DATABASE)
+            self.database = sqlite3.connect(path / folder.DATABASE, check_same_thread=False)
             self.database.execute("PRAGMA journal_mode = WAL")
             self.database.execute("PRAGMA synchronous = FULL")
             if not self.database.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -90,15 +92,27 @@ class RunWriter:
 
     def save_info(self) -> None:
         try:
-            folder.write_info(self.path, self.info)
+            with self.turn:
+                folder.write_info(self.path, self.info)
         except OSError as error:
             raise CannotSave(self.path, error) from None
 
+    def keep_stock(self, target: str, facts: dict[str, Any]) -> dict[str, Any]:
+        """Returns the first facts that were given for the target."""
+        with self.turn:
+            if self.info.stock.setdefault(target, facts) is facts:
+                self.save_info()
+            return self.info.stock[target]
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        with self.turn:
+            return self.database.execute(query, values).fetchall()
+
     def add_boot(self, boot: Boot) -> int:
-        earlier = self.database.execute(
+        earlier = self._select(
             "SELECT id, facts, problem FROM boots WHERE target = ? AND round = ? AND config = ?",
-            (boot.target, boot.round, boot.config),
-        ).fetchall()
+            *(boot.target, boot.round, boot.config),
+        )
         for number, facts, problem in earlier:
             # A resumed round that needs no reboot goes on as the same replicate.
             same = json.loads(facts).get("boot_id") == boot.facts.get("boot_id")
@@ -107,7 +121,7 @@ class RunWriter:
         label = f"{boot.round}-{len(earlier) + 1}" if earlier else str(boot.round)
         row = asdict(boot) | {"facts": json.dumps(boot.facts), "label": label, "started": now()}
         try:
-            with self.database:
+            with self.turn, self.database:
                 return self._insert("boots", row)
         except sqlite3.Error as error:
             raise CannotSave(self.path, error) from None
@@ -116,7 +130,7 @@ class RunWriter:
         """Returns the path of the raw output, less its .stdout or .stderr."""
         output = sample.output
         try:
-            with self.database:
+            with self.turn, self.database:
                 last = self.database.execute("SELECT MAX(id) FROM samples").fetchone()[0] or 0
                 raw = f"raw/{boot:04d}/{last + 1:06d}-{slug(sample.workload)}"
                 if output:
@@ -152,20 +166,20 @@ class RunWriter:
             raise CannotSave(self.path, error) from None
         return self.path / name
 
-    def has_begun(self, target: str, round_: int) -> bool:
-        query = "SELECT 1 FROM boots WHERE target = ? AND round = ?"
-        return bool(self.database.execute(query, (target, round_)).fetchone())
+    def rounds_of(self, target: str) -> list[int]:
+        query = "SELECT DISTINCT round FROM boots WHERE target = ? ORDER BY round"
+        return [number for (number,) in self._select(query, target)]
 
     def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
         """Each sample's first value, in order, or None where the sample failed."""
-        rows = self.database.execute(
+        rows = self._select(
             """SELECT CASE WHEN s.error IS NULL THEN m.value END
             FROM boots b JOIN samples s ON s.boot = b.id
             LEFT JOIN measurements m
                 ON m.rowid = (SELECT MIN(rowid) FROM measurements WHERE sample = s.id)
             WHERE (b.target, b.round, b.config, s.workload) = (?, ?, ?, ?)
                 AND NOT s.warmup AND NOT s.retried ORDER BY s.id""",
-            (target, round_, config, workload),
+            *(target, round_, config, workload),
         )
         return [value for (value,) in rows]
 

@@ -1,12 +1,11 @@
 """Judges tonight's run against references, and its configs against a budget."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mitbench.errors import Exit, InputError, did_you_mean
-from mitbench.stats.estimate import ENOUGH_NIGHTS, Estimate, estimate
+from mitbench.errors import Exit, InputError
+from mitbench.stats.estimate import ENOUGH_NIGHTS, Estimate, estimate_in_pool
 from mitbench.stats.nights import Key, Night, Reading
 from mitbench.stats.results import ALPHA
 from mitbench.studies.drift import Drift, LostMitigation, drifts, lost_mitigations, unchecked
@@ -28,7 +27,6 @@ class Rules:
     budget: float | None = None
     catch: float | None = None
     strict: bool = False
-    baseline: str | None = None
     better: Better | None = None
 
 
@@ -147,23 +145,17 @@ def _against(references: list[Night], tonight: Night, key: Key, rules: Rules) ->
 
 
 def _budgets(tonight: Night, keys: list[Key], rules: Rules) -> Iterator[_Pending]:
-    configs: dict[str, dict[str, None]] = defaultdict(dict)
-    for key in tonight.readings:
-        configs[key.target][key.config] = None
-    known = [config for own in configs.values() for config in own]
-    if rules.baseline and rules.baseline not in known:
-        advice = did_you_mean(rules.baseline, known)
-        raise InputError(f"there is no config '{rules.baseline}' to be the baseline. {advice}")
     series = dict.fromkeys(key[:3] for key in keys)
     named = {(target, workload) for target, workload, metric in series if metric}
     for target, workload, metric in series:
-        baseline = rules.baseline or tonight.baseline or next(iter(known), "")
-        base = Key(target, workload, metric, baseline)
-        own_limit = _limit(tonight, base, "budget")
+        own_limit = _limit(tonight, Key(target, workload, metric, ""), "budget")
         limit = rules.budget if own_limit is None else own_limit
         if limit is None or (not metric and (target, workload) in named):
             continue
-        for key in (base._replace(config=name) for name in configs[target] if name != baseline):
+        for (owner, config), baseline in tonight.baselines.items():
+            if owner != target or config == baseline:
+                continue
+            key, base = (Key(target, workload, metric, name) for name in (config, baseline))
             check = Check("budget", *key, baseline, limit)
             if why := _absence(tonight, key):
                 yield replace(check, reason=why), None
@@ -190,7 +182,7 @@ def _estimate(check: Check, own: Reading, others: list[Reading], rules: Rules) -
     if sum(boots) < 2:
         return replace(check, reason=f"too few boots in {check.against}: it takes 2"), None
     better = _direction([own, *others], rules) or "higher"
-    found = estimate(own.means, [one.means for one in others], better)
+    found = estimate_in_pool(own, others, better)
     why = None if found else f"the mean of {check.against} is zero, so there is no percentage"
     return replace(check, reason=why), found
 

@@ -33,6 +33,18 @@ COMPUTE_ONLY = (
 
 
 @dataclass(frozen=True)
+class Service:
+    """Where a server meets a client on another machine. Each has `password` in its folder."""
+
+    listen: str
+    address: str
+    """What the client connects to."""
+    port: int
+    client: str
+    """The client's address, as the server sees it."""
+
+
+@dataclass(frozen=True)
 class Site:
     """Where a workload runs. The sizes are the stock boot's, so that no config changes the work."""
 
@@ -42,6 +54,7 @@ class Site:
     """Private to this workload, kept across reboots, removed at the end. Its path is short."""
     data: str = ""
     """Likewise, but on the disk that `directory` names."""
+    service: Service | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from pydantic import field_validator
 
 from mitbench.schema import Script, Section
 from mitbench.units import Better, direction_of
-from mitbench.workloads import Measurement, Output, SampleFailed, Site, Workload
+from mitbench.workloads import Measurement, Output, SampleFailed, Site
+from mitbench.workloads.served import Served
 
 
 class Metric(Section):
@@ -40,7 +41,7 @@ class Metric(Section):
         return Measurement(name, value, self.unit, self.better or direction_of(self.unit))
 
 
-class Command(Workload):
+class Command(Served):
     run: Script
     metrics: dict[str, Metric] = {}
 

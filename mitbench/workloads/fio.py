@@ -6,9 +6,9 @@ from collections import defaultdict
 from shlex import join, quote
 from typing import Annotated, Any, Literal
 
-from mitbench.schema import Count, Seconds
+from mitbench.schema import Count, Seconds, Size, megabytes
 from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
-from mitbench.workloads.options import Name, PerCpu, Size, ToolOptions, fixed, megabytes, without
+from mitbench.workloads.options import Name, PerCpu, ToolOptions, fixed, without
 from mitbench.workloads.results import Result, measurements_of, split_before
 
 _RESERVED = without(

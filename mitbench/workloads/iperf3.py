@@ -1,30 +1,27 @@
-"""iperf3, with its server on the target's loopback."""
+"""iperf3, with its server on the target."""
 
 import json
 import re
 from typing import Annotated, Literal
 
 from mitbench.schema import Count, Seconds
-from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
-from mitbench.workloads.options import (
-    WAIT_FOR_PORT,
-    ToolOptions,
-    choose_port,
-    flags,
-    recall_port,
-    without,
-)
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool
+from mitbench.workloads.options import ToolOptions, flags, without
 from mitbench.workloads.results import Result, measurements_of
+from mitbench.workloads.served import WAIT_FOR_PORT, Served, choose_port, recall_port
 
 
-class Iperf3(Workload):
+class Iperf3(Served):
     protocol: Literal["tcp", "udp"] = "tcp"
     streams: Count = 1
     seconds: Seconds = 10
     options: Annotated[ToolOptions, without("client", "port", "server", "time", "logfile")] = {}
 
-    def tools(self) -> list[Tool]:
+    def server_tools(self) -> list[Tool]:
         return [Tool("iperf3", apt="iperf3", dnf="iperf3")]
+
+    def client_tools(self) -> list[Tool]:
+        return self.server_tools()
 
     def expected_seconds(self) -> float:
         return self.seconds
@@ -34,13 +31,13 @@ class Iperf3(Workload):
 
     def reset_script(self, site: Site) -> str:
         """A server for one test: one that goes on refuses clients while it starts over."""
-        return f"{choose_port(site)}iperf3 -s -1 -B 127.0.0.1 -p $port >log 2>&1 &{WAIT_FOR_PORT}"
+        return f"{choose_port(site)}iperf3 -s -1 -B $listen -p $port >log 2>&1 &{WAIT_FOR_PORT}"
 
     def sample_script(self, site: Site) -> str:
         # UDP would otherwise be held to 1 Mbit/s.
         udp = "-u -b 0" if self.protocol == "udp" else ""
         options = f"-t {self.seconds} -P {self.streams} {udp} {flags(self.options)}"
-        return f"{recall_port(site)}iperf3 -J -c 127.0.0.1 -p $port {options}"
+        return f"{recall_port(site)}iperf3 -J -c $server -p $port {options}"
 
     def parse(self, output: Output) -> list[Measurement]:
         return measurements_of(read(output.stdout))

@@ -1,34 +1,29 @@
-"""nginx under wrk, serving one static file on the target's loopback."""
+"""nginx under wrk, serving one static file."""
 
 import re
 
-from mitbench.schema import Count, Seconds
-from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
-from mitbench.workloads.options import (
-    MORE_FILES,
-    WAIT_FOR_PORT,
-    PerCpu,
-    Size,
-    choose_port,
-    fixed,
-    megabytes,
-    recall_port,
-)
+from mitbench.schema import Count, Seconds, Size, megabytes
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool
+from mitbench.workloads.options import MORE_FILES, PerCpu, fixed
 from mitbench.workloads.results import number_in
+from mitbench.workloads.served import WAIT_FOR_PORT, Served, before_port, choose_port, recall_port
 
 _MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000}
 _TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-class Nginx(Workload):
+class Nginx(Served):
     workers: PerCpu = 1
     connections: Count = 50
     threads: PerCpu = 1
     seconds: Seconds = 10
     size: Size = "4k"
 
-    def tools(self) -> list[Tool]:
-        return [Tool("nginx", apt="nginx", dnf="nginx"), Tool("wrk", apt="wrk")]
+    def server_tools(self) -> list[Tool]:
+        return [Tool("nginx", apt="nginx", dnf="nginx")]
+
+    def client_tools(self) -> list[Tool]:
+        return [Tool("wrk", apt="wrk")]
 
     def user_instead_of_root(self) -> str:
         return "nobody"
@@ -47,6 +42,8 @@ class Nginx(Workload):
 
     def start_script(self, site: Site) -> str:
         temporary = " ".join(f"{name}_temp_path {name};" for name in _TEMPORARY)
+        listen = before_port(site.service.listen) if site.service else "127.0.0.1"
+        only = f"allow {site.service.client}; deny all;" if site.service else ""
         return f"""{choose_port(site)}mkdir -p html
 head -c {self.size.upper()} /dev/urandom >html/file
 cat >nginx.conf <<CONF
@@ -55,7 +52,7 @@ user $(id -un) $(id -gn);
 events {{ worker_connections {self.connections * 2 + 100}; }}
 http {{
     access_log off; sendfile on; keepalive_requests 1000000000; {temporary}
-    server {{ listen 127.0.0.1:$port; root html; }}
+    server {{ listen {listen}:$port; root html; {only} }}
 }}
 CONF
 nginx -p "$PWD" -c nginx.conf >log 2>&1 &{WAIT_FOR_PORT}"""
@@ -63,7 +60,8 @@ nginx -p "$PWD" -c nginx.conf >log 2>&1 &{WAIT_FOR_PORT}"""
     def sample_script(self, site: Site) -> str:
         threads = min(fixed(self.threads, site), self.connections)
         load = f"-t {threads} -c {self.connections} -d {self.seconds}"
-        return f"{recall_port(site)}wrk --latency {load} http://127.0.0.1:$port/file"
+        server = before_port(site.service.address) if site.service else "127.0.0.1"
+        return f'{recall_port(site)}wrk --latency {load} "http://{server}:$port/file"'
 
     def parse(self, output: Output) -> list[Measurement]:
         if trouble := re.search(r"(Non-2xx|Socket errors).*", output.stdout):

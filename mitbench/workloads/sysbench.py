@@ -4,9 +4,9 @@ import re
 from shlex import quote
 from typing import Annotated, Literal
 
-from mitbench.schema import Seconds
+from mitbench.schema import Seconds, Size, megabytes
 from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
-from mitbench.workloads.options import PerCpu, Size, ToolOptions, fixed, flags, megabytes, without
+from mitbench.workloads.options import PerCpu, ToolOptions, fixed, flags, without
 from mitbench.workloads.results import Result, measurements_of, number_in, split_before
 
 # Each test, the words that give it away, and its figures.

@@ -1,4 +1,4 @@
-"""pgbench's options and scripts. The cluster listens on a private socket alone.
+"""pgbench's options and scripts. The cluster listens on a private socket, and for a `client`.
 
 It is built once, in `pristine`. Read-only samples run on that. Every other sample gets a fresh
 copy, because writes leave dead rows behind that slow the next sample down.
@@ -6,6 +6,7 @@ copy, because writes leave dead rows behind that slow the next sample down.
 
 import math
 import re
+from ipaddress import ip_network
 from pathlib import Path
 from shlex import quote
 from typing import Annotated, Literal, Self
@@ -15,15 +16,17 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
 from mitbench.schema import Count, LocalFile, Seconds, TargetPath
-from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool
 from mitbench.workloads.options import MORE_FILES, PerCpu, fixed
 from mitbench.workloads.pgbench import report, sizes
 from mitbench.workloads.results import measurements_of, number_in
+from mitbench.workloads.served import Served
 
 # These would take the server out of its private folder.
 _OUR_SETTINGS = re.compile(
     r"data_directory|\w+_file|listen_addresses|port|unix_socket_\w+|include\w*|archive_\w+"
 )
+_PGBENCH = Tool("pgbench", apt="postgresql", dnf="postgresql-contrib")
 _MOST_LOGGED = 2_000_000
 _PERCENTILES = """
 cat latency.* | awk '$3 ~ /^[0-9]+$/ { n[$3]++ } END { for (us in n) print us, n[us] }' | sort -n |
@@ -49,7 +52,7 @@ def _sql_file(file: Path) -> Path:
 SqlFile = Annotated[LocalFile, AfterValidator(_sql_file)]
 
 
-class Pgbench(Workload):
+class Pgbench(Served):
     preset: str | None = None
     mode: Literal["read-only", "read-write"] | None = None
     script: SqlFile | None = None
@@ -102,15 +105,15 @@ class Pgbench(Workload):
         threads = min(clients, fixed(self.threads or usual.threads, site))
         return sizes.Sizes(scale or usual.scale, clients, threads)
 
-    def tools(self) -> list[Tool]:
+    def server_tools(self) -> list[Tool]:
         if self.bindir:
             advice = "Name the folder with initdb, pg_ctl, postgres, psql and pgbench in `bindir`"
             return [Tool(f"{self.bindir}/{name}", advice=advice) for name in ("initdb", "pgbench")]
-        return [
-            Tool("initdb", apt="postgresql", dnf="postgresql-server"),
-            Tool("pgbench", apt="postgresql", dnf="postgresql-contrib"),
-            Tool("awk", apt="mawk", dnf="gawk"),
-        ]
+        return [Tool("initdb", apt="postgresql", dnf="postgresql-server"), _PGBENCH]
+
+    def client_tools(self) -> list[Tool]:
+        awk = Tool("awk", apt="mawk", dnf="gawk")
+        return [_PGBENCH, awk] if self.client else [awk]
 
     def user_instead_of_root(self) -> str:
         return "nobody"
@@ -125,7 +128,7 @@ class Pgbench(Workload):
         return 2 * cluster + 1024 if self.writes else cluster
 
     def sharing_key(self, site: Site) -> object:
-        return self.sizes_on(site).scale, self.init, self.bindir, str(self.settings)
+        return self.sizes_on(site).scale, self.init, self.bindir, str(self.settings), self.client
 
     def prelude(self) -> str:
         # PGHOSTADDR and PGSERVICE would send `pgbench -i` to the user's own server.
@@ -151,19 +154,30 @@ case $(pgbench --version) in *") "[89].* | *") 10".*) echo 'pgbench is older tha
         return "postgres --version"
 
     def prepare_script(self, site: Site) -> str:
-        settings = {"listen_addresses": "", "unix_socket_directories": site.folder, "port": "5432"}
+        settings = {
+            "listen_addresses": site.service.listen if site.service else "",
+            "unix_socket_directories": site.folder,
+            "port": str(_port(site)),
+        }
         lines = "".join(
             "{} = '{}'\n".format(name, value.replace("\\", "\\\\").replace("'", "''"))
             for name, value in (self.settings | settings).items()
         )
-        init = ":"
+        init = admit = ":"
+        psql = f"psql -X -q -v ON_ERROR_STOP=1 {_connection(site)}"
+        rules = "local all all trust\n"
+        if site.service:
+            rules += f"host postgres bench {ip_network(site.service.client)} md5\n"
+            admit = f"""read password <{quote(site.folder)}/password
+echo "ALTER ROLE bench PASSWORD '$password'" | {psql}"""
         if self.init:
-            psql = f"psql -X -q -v ON_ERROR_STOP=1 {_connection(site)}"
             init = f"printf %s {quote(_sql(self.init))} | {psql}\necho 'VACUUM ANALYZE' | {psql}"
         return f"""{_functions(site, connections=None)}
 initdb -N -A trust -U bench -D pristine
 printf %s {quote(lines)} >>pristine/postgresql.conf
+printf %s {quote(rules)} >pristine/pg_hba.conf
 start pristine
+{admit}
 pgbench -i -q -s {self.sizes_on(site).scale} {_connection(site)}
 {init}
 pg_ctl -w -t 7200 -D pristine -m fast stop
@@ -193,11 +207,14 @@ pg_ctl -w -t 7200 -D pristine -m fast stop
         share = min(1, _MOST_LOGGED / likely_tps / self.seconds)
         options += f" -l --log-prefix=latency --sampling-rate={share:.3g}"
         options += f" -R {self.rate}" if self.rate else ""
+        if site.service:
+            lines.append("read PGPASSWORD <password; export PGPASSWORD")
+        connection = _connection(site, site.service.address if site.service else None)
         return "\n".join(
             [
                 *lines,
                 f"before=$({_BUSY_TICKS})",
-                f"pgbench {options} {_connection(site)} || exit",
+                f"pgbench {options} {connection} || exit",
                 f'echo "busy ticks = $(($({_BUSY_TICKS}) - before)) at $(getconf CLK_TCK) Hz"',
                 _PERCENTILES,
             ]
@@ -229,14 +246,21 @@ pg_ctl -w -t 7200 -D pristine -m fast stop
                 f"the server kept up with only {by_name['tps'].value:.0f} of {self.rate} tps, so "
                 "the latencies mean nothing; lower `rate`"
             )
+        if self.client:
+            # The CPU time would be the client's.
+            return [by_name[report.AVERAGE_LATENCY], *latencies]
         ticks, per_second = re.findall(r"^busy ticks = (\d+) at (\d+)", output.stdout, re.M)[0]
         busy = 100 * int(ticks) / int(per_second) / self.seconds
         cpu = Measurement("cpu", busy, "% of one CPU", "lower")
         return [by_name[report.AVERAGE_LATENCY], *latencies, cpu]
 
 
-def _connection(site: Site) -> str:
-    return f"-h {quote(site.folder)} -p 5432 -U bench postgres"
+def _port(site: Site) -> int:
+    return site.service.port if site.service else 5432
+
+
+def _connection(site: Site, address: str | None = None) -> str:
+    return f"-h {quote(address or site.folder)} -p {_port(site)} -U bench postgres"
 
 
 def _functions(site: Site, connections: int | None) -> str:

@@ -1,0 +1,1 @@
+"""Settings of a running kernel: read, set, put back."""

@@ -1,0 +1,93 @@
+"""What a config may set."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mitbench.kernel.cmdline import Cmdline, parse
+from mitbench.kernel.presets import PRESETS
+from mitbench.kernel.tunables import is_one_way, sysctl_path, sysfs_path
+from mitbench.matrix.machines import Qemu
+from mitbench.schema import Environment, Script, Section
+
+_Value = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000)]
+
+
+class Settings(Section):
+    """Of one machine: a target, or its hypervisor."""
+
+    cmdline: str | None = None
+    preset: Literal["spectre-only", "meltdown-only", "all-nosmt"] | None = None
+    kernel: Annotated[str, Field(pattern=r"^\w[\w.+~*-]*$")] | None = None
+    cpus: Annotated[int, Field(ge=1, le=8192)] | None = None
+    sysctl: dict[Annotated[str, AfterValidator(sysctl_path)], _Value] = {}
+    sysfs: dict[Annotated[str, AfterValidator(sysfs_path)], _Value] = {}
+    setup: Script | None = None
+    teardown: Script | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_form(cls, written: Any) -> Any:
+        if written is None:
+            return {}
+        if isinstance(written, str):
+            return {"preset" if written in PRESETS else "cmdline": written}
+        return written
+
+    @model_validator(mode="after")
+    def _has_one_source_of_flags(self) -> Self:
+        if self.preset and self.cmdline is not None:
+            raise ValueError("give either `preset` or `cmdline`")
+        return self
+
+    @property
+    def files(self) -> dict[str, str]:
+        """What to write where, after the boot."""
+        return self.sysfs | self.sysctl
+
+    @property
+    def sets_flags(self) -> bool:
+        return self.cmdline is not None or self.preset is not None
+
+    @property
+    def needs_boot(self) -> bool:
+        one_way = any(is_one_way(*setting) for setting in self.files.items())
+        return self.sets_flags or self.kernel is not None or one_way
+
+    @property
+    def changes_settings(self) -> bool:
+        return bool(self.files or self.cpus)
+
+    def flag_text(self, arch: str) -> str:
+        """Two factors can give a config both a preset and flags."""
+        preset = PRESETS[self.preset].get(arch) if self.preset else None
+        return " ".join(filter(None, (preset, self.cmdline)))
+
+    def flags(self, arch: str) -> Cmdline | None:
+        """None stands for the host's own."""
+        return parse(self.flag_text(arch)) if self.sets_flags else None
+
+
+class Config(Settings):
+    env: Environment = {}
+    qemu: Qemu | None = None
+    hypervisor: Settings | None = None
+
+    @property
+    def needs_boot(self) -> bool:
+        return super().needs_boot or self.qemu is not None or self.hypervisor is not None
+
+    @property
+    def of_hypervisor(self) -> "Config":
+        return Config.model_construct(**dict(self.hypervisor or Settings()))
+
+    @property
+    def varies(self) -> list[str]:
+        """The recorded facts that this config changes on purpose."""
+        guest = self.qemu.model_fields_set if self.qemu else set()
+        facts = ["kernel"] if self.kernel or "packages" in guest else []
+        if guest & {"release", "image"}:
+            facts += ["kernel", "tool_version", "hostname"]
+        if guest & {"cpu_model", "accel"}:
+            facts += ["cpu", "microcode", "emulated"]
+        return facts + (["hypervisor.kernel"] if self.hypervisor and self.hypervisor.kernel else [])

@@ -1,0 +1,92 @@
+"""Whether a matrix's parts fit each other, as far as that shows without asking a machine."""
+
+from mitbench.errors import did_you_mean
+from mitbench.kernel.lint import lint, lint_for_target
+from mitbench.matrix.configs import Config, Settings
+from mitbench.matrix.factors import Design
+from mitbench.matrix.machines import Client, Target
+from mitbench.matrix.yaml_tree import KeyPath, Tree
+from mitbench.workloads import Workload
+from mitbench.workloads.served import client_of
+
+
+def lint_flags(tree: Tree, targets: dict[str, Target], design: Design) -> list[str]:
+    """Complains of errors, and returns the warnings."""
+    guests = [target.qemu for target in targets.values() if target.qemu]
+    arch = "x86_64" if guests and len(guests) == len(targets) else None
+    warnings, said = [], set()
+    for name, config in design.configs.items():
+        shapes = [guest.changed_by(config.qemu) for guest in guests]
+        usual_cpu = all(not shape.cpu_model and shape.accel == "tcg" for shape in shapes)
+        vendor = "intel" if arch and usual_cpu else ""
+        parts: list[tuple[KeyPath, Settings | None]] = [((), config)]
+        for inner, settings in (*parts, (("hypervisor",), config.hypervisor)):
+            text = settings.flag_text("x86_64") if settings and settings.cmdline else ""
+            for finding in lint(text) + lint_for_target(text, arch, vendor):
+                # A level's mistake is in many configs.
+                if design.levels and finding in said:
+                    continue
+                said.add(finding)
+                if not finding.error:
+                    warnings.append(f"{name}: {finding.message}")
+                elif design.levels:
+                    tree.complain(("factors",), f"{name}: {finding.message}")
+                else:
+                    tree.complain(("configs", name, *inner, "cmdline"), finding.message)
+    return warnings
+
+
+def check_configs(tree: Tree, targets: dict[str, Target], configs: dict[str, Config]) -> None:
+    for name, target in targets.items():
+        if target.pool in targets:
+            tree.complain(("targets", name, "pool"), "a target has this name; choose another")
+        for config_name, config in configs.items():
+            if misfit := _misfit(target, config_name, config):
+                tree.complain(("targets", name, misfit[0]), misfit[1])
+                break
+        shapes = [target.qemu.changed_by(one.qemu) for one in configs.values() if target.qemu]
+        if shapes and target.identity and not any(shape.image for shape in shapes):
+            tree.complain(("targets", name, "identity"), "the bundled guest has its own; remove it")
+
+
+def _misfit(target: Target, name: str, config: Config) -> tuple[str, str] | None:
+    if config.qemu and not target.qemu:
+        return "qemu", f"the config '{name}' changes a `qemu` guest, and this target is none"
+    if config.hypervisor and not target.hypervisor:
+        return "hypervisor", f"the config '{name}' sets the hypervisor's flags; name it here"
+    if target.local and config.needs_boot:
+        return "local", (
+            f"a local target is never rebooted, but the config '{name}' needs a boot. Reach this "
+            "machine from another with `ssh:`, or try `qemu: {}`"
+        )
+    if target.qemu:
+        guest = target.qemu.changed_by(config.qemu)
+        if guest.problem:
+            return "qemu", f"{f'with {name}: ' * bool(config.qemu)}{guest.problem}"
+        if (config.cpus or 0) > guest.cpus:
+            return "qemu", f"the config '{name}' wants {config.cpus} CPUs online; raise `cpus` here"
+    return None
+
+
+def check_clients(
+    tree: Tree,
+    targets: dict[str, Target],
+    clients: dict[str, Client],
+    workloads: dict[str, Workload],
+) -> None:
+    written = tree.data.get("clients")
+    names = list(written) if isinstance(written, dict) else []
+    used = {client: name for name, one in workloads.items() if (client := client_of(one))}
+    for client, workload in used.items():
+        if client not in names:
+            advice = did_you_mean(client, names) if names else "Name it under `clients`."
+            path = ("workloads", workload, "client")
+            tree.complain(path, f"there is no client {client!r}. {advice}")
+    remote = [name for name in used if name in clients and not clients[name].local]
+    for name, target in targets.items():
+        if used and not (target.address or target.qemu):
+            why = "a workload has a client, so give the IP address on which servers may listen"
+            tree.complain(("targets", name, "address"), why)
+        if remote and target.qemu:
+            why = f"only this machine reaches a `qemu` guest; make {remote[0]} `local: true`"
+            tree.complain(("targets", name, "qemu"), why)

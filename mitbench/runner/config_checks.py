@@ -1,0 +1,129 @@
+"""Whether a machine can give what the configs ask for. Changes nothing."""
+
+from collections.abc import Iterator
+from shlex import join
+
+from mitbench.boot.kernels import choose_kernel, installed_kernels
+from mitbench.boot.method import Unsuitable
+from mitbench.hosts.facts import cpu_list, is_this_machine
+from mitbench.kernel import cmdline, tunables
+from mitbench.kernel.lint import lint_for_target
+from mitbench.kernel.presets import PRESETS
+from mitbench.knobs.files import read_files
+from mitbench.matrix.configs import Config
+from mitbench.runner.inspection import Inspection
+
+_CPU = "/sys/devices/system/cpu"
+_SMT = f"{_CPU}/smt/control"
+
+
+def check_flags(found: Inspection) -> None:
+    facts, stock = found.facts, cmdline.parse(found.facts.cmdline)
+    for name, config in found.matrix.configs.items():
+        if config.preset and facts.arch not in PRESETS[config.preset]:
+            found.problems.append(f"{name}: no preset exists for {facts.arch}; use `cmdline`")
+            continue
+        text = config.cmdline or ""
+        for finding in lint_for_target(text, facts.arch, facts.vendor, facts.vulnerabilities):
+            (found.problems if finding.error else found.warnings).append(
+                f"{name}: {finding.message}"
+            )
+        # The loader adds the kernel's path.
+        line = f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} "
+        line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20, facts.dracut))
+        if len(line.encode(errors="replace")) > cmdline.MAX_BYTES:
+            found.problems.append(
+                f"{name}: with the host's own flags, the line is too long: the kernel takes "
+                f"{cmdline.MAX_BYTES} bytes; shorten it"
+            )
+
+
+def check_kernels(found: Inspection) -> None:
+    wanted = dict.fromkeys(filter(None, (one.kernel for one in found.matrix.configs.values())))
+    if not (wanted and found.method):
+        return
+    installed = sorted({*installed_kernels(found.host), found.facts.kernel})
+    for name in wanted:
+        try:
+            version = choose_kernel(name, installed)
+            is_running = version == found.facts.kernel
+            method = found.method if is_running else found.method.with_kernel(found.host, version)
+            found.kernels[name] = version, method
+        except Unsuitable as error:
+            found.problems.append(str(error))
+
+
+def check_settings(found: Inspection) -> None:
+    configs = {name: one for name, one in found.matrix.configs.items() if one.changes_settings}
+    if not configs:
+        return
+    if is_this_machine(found.facts.boot_id) and not found.target.allow_changes:
+        found.problems.append(
+            f"{next(iter(configs))} changes settings of the machine that mitbench runs on. To "
+            "allow that, set `allow_changes: true` on the target"
+        )
+    elif not found.host.has_root:
+        found.problems.append(
+            "`cpus`, `sysctl` and `sysfs` need root; log in as root, or with sudo"
+        )
+    else:
+        _check_files(found, configs)
+        found.problems += _cpu_problems(found, configs)
+
+
+def _check_files(found: Inspection, configs: dict[str, Config]) -> None:
+    paths = list(dict.fromkeys(path for config in configs.values() for path in config.files))
+    if not paths:
+        return
+    texts = read_files(found.host, paths)
+    modes = f'for file in {join(paths)}; do stat -Lc %A "$file" 2>/dev/null || echo; done'
+    mode_of = dict(zip(paths, found.host.run(modes, root=True).stdout.split("\n"), strict=False))
+    said = set()
+    for name, config in configs.items():
+        kernel = found.kernels.get(config.kernel or "", (found.facts.kernel,))[0]
+        for path, value in config.files.items():
+            problem = _file_problem(path, value, mode_of[path], texts.get(path))
+            if problem and (problem, kernel) not in said:
+                said.add((problem, kernel))
+                text = f"{name}: {tunables.shown_name(path)} {problem}"
+                if kernel == found.facts.kernel:
+                    found.problems.append(text)
+                else:
+                    found.warnings.append(f"{text}. That may be different under {kernel}")
+
+
+def _file_problem(path: str, value: str, mode: str, text: str | None) -> str | None:
+    if not mode:
+        debugfs = ", and that debugfs is mounted" if path.startswith("/sys/kernel/debug/") else ""
+        return f"does not exist; check its name{debugfs}"
+    if text is None or not mode.startswith("-r"):
+        return "cannot be read, so it could not be put back; write it in the config's `setup`"
+    if "w" not in mode:
+        return "is read-only"
+    if tunables.choices(text) and value not in tunables.choices(text):
+        return f"does not take '{value}'. Choose from: {', '.join(tunables.choices(text))}"
+    is_fixed = tunables.is_one_way(path, text) or (path == _SMT and text.startswith("not"))
+    return f"is fixed at '{text}'" if is_fixed and not tunables.agrees(value, text) else None
+
+
+def _cpu_problems(found: Inspection, configs: dict[str, Config]) -> Iterator[str]:
+    facts = found.facts
+    if not any(config.cpus for config in configs.values()):
+        return
+    online = [f"{_CPU}/cpu{number}" for number in cpu_list(facts.online)]
+    siblings = read_files(found.host, [f"{cpu}/topology/thread_siblings_list" for cpu in online])
+    texts = read_files(found.host, [f"{_CPU}/present", f"{online[-1]}/online"])
+    for name, config in configs.items():
+        flags, most, why = config.flags(facts.arch), facts.cpus, ""
+        if config.files.get(_SMT, "on") != "on" or (flags and "nosmt" in str(flags).split()):
+            most, why = len(set(siblings.values())) or facts.cpus, " without SMT"
+        elif flags is not None and facts.smt in ("off", "forceoff"):
+            most = len(cpu_list(texts.get(f"{_CPU}/present", facts.online)))
+        if config.cpus and config.cpus > most:
+            yield f"{name}: `cpus` is {config.cpus}, but it has only {most}{why}"
+        elif config.cpus and config.cpus < facts.cpus and f"{online[-1]}/online" not in texts:
+            yield f"{name}: its kernel cannot take CPUs offline; use maxcpus= in `cmdline`"
+        for workload, options in found.matrix.workloads.items():
+            kept = cpu_list(facts.online)[: config.cpus]
+            if config.cpus and options.pin and not set(cpu_list(options.pin)) <= set(kept):
+                yield f"{name}: {workload} is pinned to {options.pin}, which `cpus` takes offline"

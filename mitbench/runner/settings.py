@@ -1,0 +1,85 @@
+"""What a config sets in a running system: files, the CPUs online, and its own `setup`."""
+
+from collections.abc import Mapping
+from shlex import quote
+
+from mitbench.hosts.facts import BOOT_ID, cpu_list, read_boot_id
+from mitbench.kernel.tunables import is_one_way
+from mitbench.knobs.files import read_files, save_files, undo_script, write_files
+from mitbench.matrix.configs import Config
+from mitbench.matrix.plan import Slot
+from mitbench.runner.context import Context
+from mitbench.runner.job import Job, as_undo_step, run_job, sweep_script
+
+_CPU = "/sys/devices/system/cpu"
+_SETTING, _TEARDOWN = "setting", "teardown"
+
+
+def record_stock_values(context: Context) -> None:
+    """The reboots would lose a value that the owner has set by hand."""
+    paths = [path for config in context.matrix.configs.values() for path in config.files]
+    if saved := save_files(context.host, paths):
+        context.record.change("lose run-time settings", name="stock", late_undo=undo_script(saved))
+
+
+def apply_config(context: Context, slot: Slot) -> str | None:
+    """Returns what the machine refused, if anything."""
+    config = context.matrix.configs[slot.config]
+    if problem := set_files(context, config.files) or _set_cpus(context, config.cpus):
+        return problem
+    if config.setup or config.teardown:
+        teardown = _job(context, slot, config.teardown or ":")
+        undo = f"({as_undo_step(teardown)}) || true\n{sweep_script(_tag(context))}"
+        context.record.change("the config's `setup`", name=_TEARDOWN, undo=undo)
+    return _run(context, slot, "setup", config.setup)
+
+
+def take_back_config(context: Context, slot: Slot) -> None:
+    """Does nothing where there is nothing to take back."""
+    config, record = context.matrix.configs[slot.config], context.record
+    if (config.setup or config.teardown) and record.holds(_TEARDOWN):
+        if problem := _run(context, slot, "teardown", config.teardown):
+            context.voice.warn(problem)
+        context.host.run(sweep_script(_tag(context)), root=record.root)
+        record.forget(_TEARDOWN)
+    if config.changes_settings:
+        record.take_back(_SETTING)
+
+
+def set_files(context: Context, values: Mapping[str, str]) -> str | None:
+    if not values:
+        return None
+    undoable = [path for path, value in values.items() if not is_one_way(path, value)]
+    undo = undo_script(save_files(context.host, undoable))
+    same_boot = f'[ "$(cat {BOOT_ID})" = {quote(read_boot_id(context.host))} ] || exit 0'
+    context.record.change("change settings", name=_SETTING, undo=f"{same_boot}\n{undo}")
+    return write_files(context.host, values)
+
+
+def _set_cpus(context: Context, wanted: int | None) -> str | None:
+    """Keeps the lowest numbers online, as maxcpus= would."""
+    if wanted is None:
+        return None
+    online = cpu_list(read_files(context.host, [f"{_CPU}/online"])[f"{_CPU}/online"])
+    if len(online) < wanted:
+        return f"`cpus` is {wanted}, but this boot has only {len(online)} online"
+    return set_files(context, {f"{_CPU}/cpu{number}/online": "0" for number in online[wanted:]})
+
+
+def _tag(context: Context) -> str:
+    return f"{context.tag}3"
+
+
+def _job(context: Context, slot: Slot, script: str) -> Job:
+    config: Config = context.matrix.configs[slot.config]
+    env, timeout = context.environment(slot) | config.env, context.found.target.hook_timeout
+    return Job(script, timeout, _tag(context), env, root=context.record.root, keep_children=True)
+
+
+def _run(context: Context, slot: Slot, name: str, script: str | None) -> str | None:
+    if script is None:
+        return None
+    context.voice.doing(f"running the config's `{name}`")
+    context.fallback.keep_alive()
+    problem = run_job(context.host, _job(context, slot, script), context.abandon).problem
+    return problem and f"the config's `{name}` failed: {problem}"

@@ -1,0 +1,108 @@
+"""One machine's part in a run: made ready, claimed and set up, and in the end restored."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from mitbench.errors import TargetError, Unreachable
+from mitbench.hosts.facts import is_this_machine
+from mitbench.runner.booting import record_boot_undo
+from mitbench.runner.context import Context
+from mitbench.runner.hooks import record_after_hook, run_hook
+from mitbench.runner.job import sweep_script
+from mitbench.runner.packages import install
+from mitbench.runner.preflight import inspect_again
+from mitbench.runner.record import UNKNOWN_OWNER, Owner
+from mitbench.runner.restore import differences, restore
+from mitbench.runner.settings import record_stock_values
+
+
+class Station:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.owner: Owner | None = None
+
+    def recover(self) -> None:
+        self.context.link.recover()
+
+    def make_ready(self) -> None:
+        """Clears what a dead run left and installs what was asked for."""
+        found, voice = self.context.found, self.context.voice
+        # The connection has been idle while other targets ran, or while the user was asked.
+        if not self.context.link.answers():
+            self.recover()
+        if found.leftover:
+            voice.say(f"restoring what {found.leftover} left")
+            restore(found.record, self.context.link)
+            self._inspect_again(found.may_install)
+        found = self.context.found
+        if found.to_install and not found.problems:
+            packages = " ".join(found.to_install)
+            voice.doing(f"installing {packages}")
+            install(found.host, found.to_install, self.context.abandon)
+            voice.say(
+                f"installed {packages}. That is the one change that stays; no new service runs"
+            )
+            self._inspect_again(may_install=False)
+        if problems := self.context.found.problems:
+            raise TargetError(": ".join(filter(None, (found.role, problems[0]))))
+
+    def _inspect_again(self, may_install: bool) -> None:
+        found = self.context.link.persist(partial(inspect_again, self.context.found, may_install))
+        self.context = replace(self.context, found=found)
+
+    def set_up(self) -> None:
+        """Half a set-up cannot be trusted, so after a lost link it is undone and begun again."""
+        context = self.context
+        self.owner = Owner.here(context.run.info.id, context.run.path)
+        for tries_left in (2, 1, 0):
+            try:
+                context.record.claim(self.owner)
+                self._set_up()
+                return
+            except Unreachable as error:
+                if not tries_left:
+                    raise
+                context.voice.warn(f"{error}; starting over")
+                self.recover()
+                if context.record.owner() == self.owner:
+                    restore(context.record, context.link)
+
+    def _set_up(self) -> None:
+        context, found = self.context, self.context.found
+        lasting = found.target.after or found.changes_system
+        lasting = lasting or any(config.teardown for config in context.matrix.configs.values())
+        if lasting and found.host.has_root and not is_this_machine(found.facts.boot_id):
+            context.fallback.install()
+        record_after_hook(context)
+        run_hook(context, "before", {})
+        self._prepare()
+        if found.method:
+            record_stock_values(context)
+            record_boot_undo(context, found.method)
+
+    def _prepare(self) -> None:
+        """What this kind of machine adds to the set-up."""
+        self._record_sweep()
+
+    def _record_sweep(self) -> None:
+        sweep = sweep_script(f"{self.context.tag}.")
+        self.context.record.change("start processes", name="kill", undo=sweep)
+
+    def restore(self) -> None:
+        context, found, voice = self.context, self.context.found, self.context.voice
+        # A guest is thrown away with its disk.
+        if self.owner is None or found.target.qemu:
+            return
+        # Another run may have claimed the machine since the checks. Its record is not ours.
+        with suppress(TargetError):
+            if context.record.owner() not in (None, self.owner, UNKNOWN_OWNER):
+                return
+        voice.doing("restoring")
+        after = restore(context.record, context.link)
+        for difference in (changes := differences(found.facts, after)):
+            voice.warn(difference)
+        if found.method and not changes:
+            voice.say(
+                "restored: it runs its stock command line, and its boot files are as they were"
+            )

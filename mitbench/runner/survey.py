@@ -1,0 +1,144 @@
+"""Reaches all the machines that the targets need, and inspects them."""
+
+import secrets
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from mitbench.errors import TargetError, Unreachable
+from mitbench.hosts.facts import read_facts
+from mitbench.hosts.host import Host, Prompts
+from mitbench.matrix.machines import Qemu, Target
+from mitbench.matrix.model import Matrix
+from mitbench.runner import sharing
+from mitbench.runner.connect import WAIT_SECONDS, connect, start_guest
+from mitbench.runner.events import Emit, Notice
+from mitbench.runner.inspection import HYPERVISOR, Inspection, Rig
+from mitbench.runner.link import Link
+from mitbench.runner.preflight import inspect
+from mitbench.runner.record import UndoRecord
+from mitbench.runner.restore import restore
+from mitbench.runner.services import find_services
+from mitbench.stop import Stop
+
+_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Purpose:
+    will_run: bool = False
+    resuming: str | None = None
+    """The id of the run."""
+    may_install: bool = False
+
+
+@contextmanager
+def survey(
+    matrix: Matrix, names: list[str], prompts: Prompts, emit: Emit, purpose: Purpose
+) -> Iterator[dict[str, Rig | TargetError]]:
+    """The connections last as long as the context."""
+    with ExitStack() as stack:
+        results: dict[str, Rig | TargetError] = {}
+        # One at a time, since a login may ask a question.
+        for name in names:
+            try:
+                results[name] = _Caller(name, matrix, prompts, emit, purpose, stack).rig()
+            except TargetError as error:
+                results[name] = error
+        rigs = [rig for rig in results.values() if isinstance(rig, Rig)]
+        sharing.tell_twins_apart(rigs)
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            each = pool.map if len(rigs) > 1 else map
+            inspected = each(lambda rig: _inspect(rig, matrix, purpose), rigs)
+            results |= zip((rig.name for rig in rigs), inspected, strict=True)
+        sharing.check_pools(rigs)
+        yield results
+
+
+def _inspect(rig: Rig, matrix: Matrix, purpose: Purpose) -> Rig | TargetError:
+    try:
+        for found in rig.everything:
+            inspect(found, purpose.resuming)
+        find_services(rig, matrix)
+    except TargetError as error:
+        return error
+    return rig
+
+
+@dataclass
+class _Caller:
+    name: str
+    matrix: Matrix
+    prompts: Prompts
+    emit: Emit
+    purpose: Purpose
+    stack: ExitStack
+
+    def rig(self) -> Rig:
+        matrix, target = self.matrix, self.matrix.targets[self.name]
+        hypervisor = None
+        if target.hypervisor:
+            part = replace(matrix.of_hypervisor(), needs_reboot=matrix.boots_hypervisors)
+            hypervisor = self._call(HYPERVISOR, target.hypervisor.as_target(), part)
+        clients = {
+            name: self._call(
+                f"client {name}", matrix.clients[name].as_target(), matrix.of_client(name)
+            )
+            for name in matrix.clients_used
+        }
+        for client in clients.values():
+            client.is_client = True
+        if target.qemu:
+            guests = matrix.guests_of(target.qemu)
+            machines = [self._start(target, *guest, alone=len(guests) == 1) for guest in guests]
+        else:
+            machines = [self._call_target(target, hypervisor)]
+        return Rig(self.name, machines, hypervisor, clients)
+
+    def _say(self, text: str) -> None:
+        self.emit(Notice(self.name, text))
+
+    def _call_target(self, target: Target, hypervisor: Inspection | None) -> Inspection:
+        try:
+            return self._call("", target, self.matrix)
+        except Unreachable as error:
+            owner = hypervisor and hypervisor.record.owner()
+            if not (hypervisor and owner):
+                raise
+            if not (self.purpose.will_run and owner.has_ended(self.purpose.resuming)):
+                raise TargetError(f"{error}. It may have been stopped by {owner}") from None
+        self._say(f"restoring its hypervisor after {owner}, which starts it again")
+        link = Link(hypervisor.host, hypervisor.target, self.matrix.file.parent, self._say, Stop())
+        hypervisor.facts = restore(hypervisor.record, link)
+        return self._call("", target, self.matrix, target.reboot_timeout)
+
+    def _call(self, role: str, target: Target, part: Matrix, wait: float = 0) -> Inspection:
+        wait = wait or (WAIT_SECONDS if self.purpose.resuming else 0)
+        try:
+            host = self.stack.enter_context(connect(target, part, self.prompts, wait))
+            found = self._meet(role, target, part, host)
+        except TargetError as error:
+            raise type(error)(f"{role}: {error}" if role else error) from None
+        found.port = target.port or 20000 + secrets.randbelow(10000)
+        return found
+
+    def _start(self, target: Target, qemu: Qemu, part: Matrix, alone: bool) -> Inspection:
+        from mitbench.lab.guest import free_port
+
+        own, port = target.model_copy(update={"qemu": qemu}), free_port()
+        forward = port if part.clients_used else None
+        host = self.stack.enter_context(start_guest(own, part, self.prompts, self._say, forward))
+        found = self._meet("" if alone else f"guest of {next(iter(part.configs))}", own, part, host)
+        found.port = port
+        return found
+
+    def _meet(self, role: str, target: Target, part: Matrix, host: Host) -> Inspection:
+        facts, configs = read_facts(host), part.configs.values()
+        other_users = {one.user for one in part.workloads.values()} - {None, facts.user}
+        wants_root = part.needs_reboot or any(config.changes_settings for config in configs)
+        if wants_root or self.purpose.may_install or (configs and other_users):
+            host.ask_for_root()
+        found = Inspection(self.name, role, target, part, host, facts, UndoRecord(host))
+        found.may_install = self.purpose.may_install
+        return found
