@@ -16,6 +16,17 @@ BASELINE = "matched_baseline"
 VARIED = "varied"
 """Names the facts that differ between configs on purpose."""
 POOL_HOST = "pool_host"
+ASIDE = "aside"
+"""Is "yes" for a value that explains the results, such as a count of system calls."""
+
+
+@dataclass(frozen=True)
+class Histogram:
+    target: str
+    workload: str
+    config: str
+    name: str
+    counts: dict[int, int]
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,14 @@ class Samples:
     title: str
     baseline: str | None = None
     notes: tuple[str, ...] = ()
+    histograms: tuple[Histogram, ...] = ()
+
+    def split_aside(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The results, and what stands beside them."""
+        if ASIDE not in self.frame:
+            return self.frame, self.frame.iloc[:0]
+        aside = self.frame[ASIDE] == "yes"
+        return self.frame[~aside].drop(columns=ASIDE), self.frame[aside]
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from scripts.benchmarks import nights, targets
+from scripts.benchmarks import nights, probes, targets
 
-ROWS = {"history": nights.history, "targets": targets.targets}
+ROWS = {"history": nights.history, "targets": targets.targets, "getpid": probes.getpid}
 
 
 def main() -> int:

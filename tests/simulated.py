@@ -56,6 +56,8 @@ class SimulatedHost(Host):
     def __init__(self, root):
         self.root = Path(root)
         self.connected = False
+        # Gives more files for a boot's command line.
+        self.kernel = lambda line: {}
         # Called with "before" and "after" around each script.
         self.watch = lambda moment, script: None
 
@@ -103,6 +105,7 @@ class SimulatedHost(Host):
             "sys/devices/system/cpu/online": "0-1" if smt else "0",
             "sys/devices/system/cpu/smt/active": int(smt),
             "sys/devices/system/cpu/vulnerabilities/meltdown": self.read("immune") or meltdown,
+            **self.kernel(line),
         }.items():
             self.write(name, f"{text}\n")
         self.connected = False
@@ -139,7 +142,8 @@ class SimulatedHost(Host):
             input=text.encode(),
             capture_output=True,
             cwd=self.root,
-            env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "ROOT": self.root, "HOME": self.root},
+            env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "MITBENCH_STATE_HOME": "/var/lib"}
+            | {"ROOT": self.root, "HOME": self.root},
             **account,
         )
         if (self.root / "rebooting").exists():

@@ -7,6 +7,7 @@ import click
 
 from mitbench import __version__
 from mitbench.cli import (
+    attribute,
     check,
     export,
     gate,
@@ -14,6 +15,7 @@ from mitbench.cli import (
     import_,
     init,
     lab,
+    predict,
     report,
     restore,
     run,
@@ -59,6 +61,8 @@ for command in (
     check.check,
     run.run,
     report.report,
+    attribute.attribute,
+    predict.predict,
     gate.gate,
     history.history,
     export.export,

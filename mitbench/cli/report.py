@@ -97,15 +97,6 @@ def report(
         _write_plots(outline(analysis, page=True), plots)
 
 
-def print_short_report(folder: Path) -> None:
-    from mitbench.report.outline import outline
-    from mitbench.stats.analysis import analyse
-    from mitbench.stats.results import Options
-    from mitbench.store.reader import read_run
-
-    show(outline(analyse(read_run(folder), Options())))
-
-
 def _write_plots(blocks: list[Block], folder: Path) -> None:
     from mitbench.report.html import picture_files
 

@@ -13,8 +13,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command()
 @click.argument("host", required=False)
 @click.option("--from", "dump", type=_FILE, help="Read saved output of lscpu or grep instead.")
-@click.option("--identity", type=_FILE, help="The private key for HOST.")
-@click.option("--known-hosts", type=_FILE, help="The file with HOST's key.")
+@targets.login_options
 @click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
 def status(
     host: str | None,
@@ -59,17 +58,9 @@ def _live(
     destination: str | None, identity: Path | None, known_hosts: Path | None
 ) -> tuple[dict[str, str], dict[str, str]]:
     from mitbench.hosts.facts import read_facts
-    from mitbench.hosts.host import Host
-    from mitbench.hosts.local import LocalHost
     from mitbench.kernel.cmdline import parse
 
-    host: Host = LocalHost(Path("/"))
-    if destination:
-        from mitbench.hosts.ssh import SshHost
-        from mitbench.hosts.ssh_config import resolve
-
-        host = SshHost(resolve(destination, identity, known_hosts), targets.prompts())
-    with closing(host):
+    with closing(targets.host_named(destination, identity, known_hosts)) as host:
         host.open()
         facts = read_facts(host)
     flags = " ".join(map(str, parse(facts.cmdline).mitigation_flags))

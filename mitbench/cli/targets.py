@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from mitbench.errors import InputError, TargetError, Unreachable, did_you_mean
 from mitbench.text import count, duration
 
 if TYPE_CHECKING:
-    from mitbench.hosts.host import Prompts
+    from mitbench.hosts.host import Host, Prompts
     from mitbench.matrix.configs import Config, Settings
     from mitbench.matrix.model import Matrix
     from mitbench.matrix.plan import Plan
@@ -29,6 +30,24 @@ target_option = click.option(
     multiple=True,
     help="Only this target or pool. Repeatable.",
 )
+
+
+def login_options(command: Callable[..., None]) -> Callable[..., None]:
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    command = click.option("--known-hosts", type=file, help="The file with HOST's key.")(command)
+    return click.option("--identity", type=file, help="The private key for HOST.")(command)
+
+
+def host_named(destination: str | None, identity: Path | None, known_hosts: Path | None) -> Host:
+    """For the commands that take a HOST and no matrix. Without one, this machine."""
+    if not destination:
+        from mitbench.hosts.local import LocalHost
+
+        return LocalHost(Path.cwd())
+    from mitbench.hosts.ssh import SshHost
+    from mitbench.hosts.ssh_config import resolve
+
+    return SshHost(resolve(destination, identity, known_hosts), prompts())
 
 
 def choose_targets(matrix: Matrix, wanted: tuple[str, ...]) -> list[str]:
@@ -96,6 +115,7 @@ def plan_text(plan: Plan, names: list[str]) -> str:
 
 def _config_text(config: Config) -> str:
     parts = [" ".join([_settings_text(config), *(f"${variable}" for variable in config.env)])]
+    parts += [f"{name.upper()} for the workloads" for name in config.restraints]
     if config.qemu:
         guest = config.qemu.model_dump(exclude_unset=True, mode="json")
         parts.append(f"guest: {', '.join(f'{key} {value}' for key, value in guest.items())}")

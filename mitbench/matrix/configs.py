@@ -70,12 +70,19 @@ class Settings(Section):
 
 class Config(Settings):
     env: Environment = {}
+    ssbd: bool = False
+    stibp: bool = False
     qemu: Qemu | None = None
     hypervisor: Settings | None = None
 
     @property
     def needs_boot(self) -> bool:
         return super().needs_boot or self.qemu is not None or self.hypervisor is not None
+
+    @property
+    def restraints(self) -> list[str]:
+        """The mitigations that are on for the workloads' processes alone."""
+        return [name for name in ("ssbd", "stibp") if getattr(self, name)]
 
     @property
     def of_hypervisor(self) -> "Config":

@@ -20,17 +20,25 @@ from mitbench.workloads import Workload, registry
 
 MAX_BYTES = 256 << 10
 MAX_NAME = 100
+_ABOUT_CONFIGS = ("configs", "factors", "exclude", "baseline")
+# A screening design estimates each effect from all of its boots.
+_STUDY_ROUNDS = 2
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_matrix(file: Path, targets_only: bool = False) -> Matrix:
-    """With `targets_only`, nothing else in the file can stand in the way of a restore."""
+def load_matrix(file: Path, targets_only: bool = False, own_configs: bool = True) -> Matrix:
+    """With `targets_only`, nothing else in the file can stand in the way of a restore.
+
+    Without `own_configs`, the caller will choose flags, and whatever the file has is ignored.
+    """
     text = read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix")
-    return parse_matrix(text, file, targets_only)
+    return parse_matrix(text, file, targets_only, own_configs)
 
 
-def parse_matrix(text: str, file: Path, targets_only: bool = False) -> Matrix:
+def parse_matrix(
+    text: str, file: Path, targets_only: bool = False, own_configs: bool = True
+) -> Matrix:
     try:
         tree = read_tree(text)
     except Unreadable as error:
@@ -47,6 +55,9 @@ def parse_matrix(text: str, file: Path, targets_only: bool = False) -> Matrix:
         machines = ("targets", "clients")
         tree.data = {key: tree.data[key] for key in machines if key in tree.data} | stand_ins
         tree.problems = [problem for problem in tree.problems if problem.key.startswith(machines)]
+    if not own_configs:
+        kept = {key: one for key, one in tree.data.items() if key not in _ABOUT_CONFIGS}
+        tree.data = {"boots": _STUDY_ROUNDS} | kept | {"configs": {"all-off": "mitigations=off"}}
     reader = _Reader(tree, file.parent)
     outline = reader.validate(Outline, tree.data, ())
     targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")

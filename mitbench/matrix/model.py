@@ -76,6 +76,15 @@ class Matrix:
         return list(dict.fromkeys(filter(None, map(client_of, self.workloads.values()))))
 
     @property
+    def probes(self) -> list[str]:
+        names = [name for workload in self.workloads.values() for name in workload.probes()]
+        if any(workload.counters for workload in self.workloads.values()):
+            names += ["count", "trace"]
+        if any(config.restraints for config in self.configs.values()):
+            names.append("restrain")
+        return list(dict.fromkeys(names))
+
+    @property
     def boots_hypervisors(self) -> bool:
         return any(config.hypervisor is not None for config in self.configs.values())
 
@@ -87,9 +96,13 @@ class Matrix:
             parts.setdefault(guest.model_dump_json(), (guest, {}))[1][name] = config
         return [(guest, replace(self, configs=configs)) for guest, configs in parts.values()]
 
+    def with_flags(self, flags: dict[str, str]) -> "Matrix":
+        configs = {name: Config(cmdline=text) for name, text in flags.items()}
+        return replace(self, configs=configs, baseline=next(iter(configs)))
+
     def of_hypervisor(self) -> "Matrix":
         configs = {name: config.of_hypervisor for name, config in self.configs.items()}
-        return replace(self, configs=configs, workloads={})
+        return replace(self, configs=configs, workloads={}, needs_reboot=self.boots_hypervisors)
 
     def of_client(self, name: str) -> "Matrix":
         own = {key: one for key, one in self.workloads.items() if client_of(one) == name}

@@ -60,7 +60,11 @@ class Plan:
 
     def slot_seconds(self, target: Target) -> float:
         return self.reboot_seconds(target) + sum(
-            (self.matrix.warmups_of(workload) + self.matrix.sampling_of(workload).min)
+            (
+                self.matrix.warmups_of(workload)
+                + self.matrix.sampling_of(workload).min
+                + workload.counters
+            )
             * (workload.expected_seconds() or UNKNOWN_SAMPLE_SECONDS)
             for workload in self.matrix.workloads.values()
         )

@@ -46,6 +46,8 @@ def interaction_plot(series: Series) -> Plot:
             axes.tick_params(labelleft=False)
         else:
             axes.set_ylabel(shortened(f"{series.unit or 'value'}, {series.better} is better", 32))
+    if figure.axes[0].get_ylim()[0] < 0 <= min(cell.mean for cell in series.cells):
+        figure.axes[0].set_ylim(bottom=0)
     cut = f" (the first {_MOST_PANELS} of {len(panels)} panels)" * (len(panels) > len(shown))
     title = f"{shortened(lines, 20)} × {shortened(across, 20)}: means with 95% intervals{cut}"
     figure.text(0.01, 1 - 0.1 / height, title, va="top", weight="bold")

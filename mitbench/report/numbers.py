@@ -14,6 +14,10 @@ def number(value: float | None) -> str:
     return f"{value:,.{max(0, 3 - math.floor(math.log10(abs(value))))}f}"
 
 
+def signed(value: float | None) -> str:
+    return ("+" if value and value > 0 else "") + number(value)
+
+
 def change(percent: float | None) -> str:
     if percent is None:
         return NONE

@@ -17,6 +17,7 @@ from mitbench.report.blocks import (
     Table,
     without_empty,
 )
+from mitbench.report.explaining import explaining_blocks
 from mitbench.report.tallies import protection_blocks, side_by_side, tally_blocks
 from mitbench.report.tests import test_blocks
 from mitbench.stats.compare import MOST_REPLICATES
@@ -58,7 +59,11 @@ def outline(analysis: Analysis, page: bool = False) -> list[Block]:
         own = [series for series in analysis.series if series.target == target]
         blocks.append(Heading(f"Results on {target}" if target else "Results", 2))
         sections = [_section(series, notes, shared) for series in own]
-        overview = [*protection_blocks(analysis, target), *tally_blocks(analysis, target, own)]
+        overview = [
+            *explaining_blocks(analysis, target, page),
+            *protection_blocks(analysis, target),
+        ]
+        overview += tally_blocks(analysis, target, own)
         if page:
             from mitbench.report import plots
             from mitbench.report.interaction_plot import interaction_plot

@@ -2,14 +2,12 @@
 
 import json
 import textwrap
-import tomllib
-from importlib.resources import files
 
+from mitbench.kernel.mitigations import VULNERABILITIES
 from mitbench.kernel.status import State, read_status
 from mitbench.text import printable
 
 FORMAT = 1
-_KNOWN = tomllib.loads((files("mitbench.kernel") / "vulnerabilities.toml").read_text())
 _ORDER = (State.VULNERABLE, State.PARTIAL, State.UNKNOWN, State.MITIGATED)
 
 
@@ -30,13 +28,13 @@ def render_text(about: dict[str, str], status: dict[str, str]) -> str:
             lines += ["", f"{state.capitalize()}:"]
             lines += [line for name in by_state[state] for line in _entry(name, status[name])]
     if immune := by_state[State.IMMUNE]:
-        names = ", ".join(_KNOWN.get(name, [name])[0] for name in immune)
+        names = ", ".join(VULNERABILITIES.get(name, [name])[0] for name in immune)
         lines += ["", "Not affected:", *_wrap(names, 2)]
     return "\n".join(map(printable, lines)).lstrip("\n") + "\n"
 
 
 def _entry(name: str, text: str) -> list[str]:
-    title, allows = _KNOWN.get(name, (name, None))
+    title, allows = VULNERABILITIES.get(name, (name, None))
     status = read_status(text)
     remarks = []
     if status.state == State.VULNERABLE and allows:

@@ -2,13 +2,15 @@
 
 import secrets
 from dataclasses import replace
+from functools import partial
 from shlex import quote
 
 from mitbench.boot.reboot import is_up
 from mitbench.errors import Unreachable
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
-from mitbench.runner.job import Ending, Job, as_undo_step, run_job, sweep_script
+from mitbench.runner.counting import NEEDS_ROOT, Counter, as_measurements
+from mitbench.runner.job import Ending, Job, as_undo_step, run_job, sweep_script, tagged_processes
 from mitbench.runner.sampling import wants_more
 from mitbench.runner.sites import user_for
 from mitbench.runner.workload_jobs import Jobs
@@ -105,10 +107,12 @@ class Bench:
             self.context.run.add_sample(boot, sample)
 
     def _jobs(self, slot: Slot | None) -> Jobs:
-        env = {}
-        if slot:
-            env = self.context.environment(slot) | self.context.matrix.configs[slot.config].env
-        return Jobs(self.workload, self.site, self.login, self.context.tag, env, self.client_site)
+        jobs = Jobs(self.workload, self.site, self.login, self.context.tag, {}, self.client_site)
+        if slot is None:
+            return jobs
+        config = self.context.matrix.configs[slot.config]
+        env = self.context.environment(slot) | config.env
+        return replace(jobs, boot_env=env, restraints=config.restraints)
 
     def _record_stop(self, jobs: Jobs) -> None:
         """So that a restore stops things in good order, whatever becomes of this process."""
@@ -145,6 +149,8 @@ class Bench:
         for number in range(1, warmups + 1):
             self.context.voice.doing(self.name, f"warm-up {number}/{warmups}")
             self._take(jobs, boot, Sample(self.name, number, None, warmup=True), retries=0)
+        if self.workload.counters:
+            self._count(jobs, boot)
         taken = self.taken(slot)
         while wants_more(self.sampling, taken):
             number = len(taken) + 1
@@ -152,6 +158,28 @@ class Bench:
             blank = Sample(self.name, number, None, tool_version=version)
             sample = self._take(jobs, boot, blank, self.workload.retries)
             taken.append(None if sample.error else sample.measurements[0].value)
+
+    def _count(self, jobs: Jobs, boot: int) -> None:
+        """In a pass of its own, since counting slows every system call."""
+        context, job = self.context, jobs.sample()
+        context.voice.doing(self.name, "counting")
+        counter = Counter(context.host, self.login, self.site.probes, self._run)
+        if reset := jobs.reset():
+            self._run(reset)
+        servers = tagged_processes(context.host, jobs.server_tag)
+        if self.client:
+            ending, counts = counter.of_servers(
+                servers, jobs.counter_tag, job, partial(self._run, job, self.client)
+            )
+        else:
+            ending, counts = counter.of_job(job, servers)
+        if counts and (counts.command_only or counts.cpu_ns is None) and servers:
+            ending, counts = replace(ending, problem="counting a server needs root"), None
+        if counts is None or counts.calls is None:
+            context.voice.warn(f"{self.name}: `counters`: {ending.problem or NEEDS_ROOT}")
+        found = as_measurements(counts) if counts else []
+        sample = Sample(self.name, 1, ending.output, found, ending.problem, counting=True)
+        context.run.add_sample(boot, sample)
 
     def _take(self, jobs: Jobs, boot: int, blank: Sample, retries: int) -> Sample:
         try:
@@ -181,7 +209,8 @@ class Bench:
             return replace(sample, error=f"the output could not be read: {error!r}")
         if not measurements:
             return replace(sample, error="the output holds no result")
-        return replace(sample, measurements=measurements)
+        histograms = self.workload.histograms(ending.output)
+        return replace(sample, measurements=measurements, histograms=histograms)
 
     def _store(self, boot: int, sample: Sample) -> None:
         raw = self.context.run.add_sample(boot, sample)

@@ -10,6 +10,7 @@ from mitbench.hosts.facts import Facts, read_facts
 from mitbench.kernel import cmdline
 from mitbench.kernel.cmdline import Cmdline
 from mitbench.kernel.effect import Observed, contradictions
+from mitbench.kernel.speculation import refusal
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import run_hook
@@ -52,6 +53,8 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
         problem = apply_config(context, slot)
     idle = bool(problem) or not found.method or _wait_until_idle(context)
     facts = read_facts(host)
+    for which in context.matrix.configs[slot.config].restraints:
+        problem = problem or refusal(which, facts.process_speculation, facts.vulnerabilities)
     emulated = target.qemu.accel == "tcg" if target.qemu else facts.virtualization in _EMULATORS
     return Boot(
         found.name, slot.round, slot.config, asdict(facts), seconds, idle, emulated, problem

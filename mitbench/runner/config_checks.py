@@ -9,25 +9,34 @@ from mitbench.hosts.facts import cpu_list, is_this_machine
 from mitbench.kernel import cmdline, tunables
 from mitbench.kernel.lint import lint_for_target
 from mitbench.kernel.presets import PRESETS
+from mitbench.kernel.speculation import refusal
 from mitbench.knobs.files import read_files
 from mitbench.matrix.configs import Config
 from mitbench.runner.inspection import Inspection
 
 _CPU = "/sys/devices/system/cpu"
+_TURN_OFF = {
+    "ssbd": ("mitigations=off", "nospec_store_bypass_disable", "spec_store_bypass_disable=off"),
+    "stibp": ("mitigations=off", "nosmt", "nospectre_v2", "spectre_v2=off", "spectre_v2_user=off"),
+}
 _SMT = f"{_CPU}/smt/control"
 
 
 def check_flags(found: Inspection) -> None:
     facts, stock = found.facts, cmdline.parse(found.facts.cmdline)
+    said = set()
     for name, config in found.matrix.configs.items():
         if config.preset and facts.arch not in PRESETS[config.preset]:
             found.problems.append(f"{name}: no preset exists for {facts.arch}; use `cmdline`")
             continue
         text = config.cmdline or ""
         for finding in lint_for_target(text, facts.arch, facts.vendor, facts.vulnerabilities):
-            (found.problems if finding.error else found.warnings).append(
-                f"{name}: {finding.message}"
-            )
+            # One flag can be in many configs.
+            if finding not in said:
+                (found.problems if finding.error else found.warnings).append(
+                    f"{name}: {finding.message}"
+                )
+            said.add(finding)
         # The loader adds the kernel's path.
         line = f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} "
         line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20, facts.dracut))
@@ -51,6 +60,21 @@ def check_kernels(found: Inspection) -> None:
             found.kernels[name] = version, method
         except Unsuitable as error:
             found.problems.append(str(error))
+
+
+def check_restraints(found: Inspection) -> None:
+    facts = found.facts
+    for name, config in found.matrix.configs.items():
+        flags, own = config.flags(facts.arch), cmdline.parse(facts.cmdline).mitigation_flags
+        for which in config.restraints:
+            why = refusal(which, facts.process_speculation, facts.vulnerabilities)
+            if flags and (off := [t for t in flags.kernel if str(t) in _TURN_OFF[which]]):
+                found.problems.append(
+                    f"{name}: `{off[0]}` leaves no `{which}` to turn on; drop one"
+                )
+            # Under other flags or another kernel, only the boot can tell.
+            elif why and not config.kernel and (flags is None or not own):
+                found.problems.append(f"{name}: {why}")
 
 
 def check_settings(found: Inspection) -> None:

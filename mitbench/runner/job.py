@@ -8,7 +8,7 @@ environment variable it survives setsid, `env -i` and servers that overwrite the
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from shlex import quote
+from shlex import join, quote
 
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
@@ -43,6 +43,8 @@ class Job:
     user: str | None = None
     """Needs `root`."""
     pin: str | None = None
+    wrapper: tuple[str, ...] = ()
+    """A command that runs the rest, before any switch of user."""
     keep_children: bool = False
     """For scripts that start servers. These live until their tag is swept."""
 
@@ -85,6 +87,11 @@ def as_undo_step(job: Job) -> str:
     )
 
 
+def tagged_processes(host: Host, tag: str) -> list[str]:
+    script = f"grep -lsE '^Max file locks +{tag} ' /proc/[0-9]*/limits"
+    return re.findall(r"\d+", host.run(script, root=host.has_root).stdout)
+
+
 def sweep_script(tag: str) -> str:
     """Kills every process that carries `tag`, which may be a regular expression."""
     return f"""
@@ -113,7 +120,7 @@ def supervised(job: Job) -> str:
 timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix'
 job() {{
     ({tag}; {_become(job.user)}
-    exec {timeout} "$@" $timer -c {quote(_TIMER)} sh {body})
+    exec {timeout} {join(job.wrapper)} "$@" $timer -c {quote(_TIMER)} sh {body})
     echo "mitbench-end $?" >&4
 }}
 """

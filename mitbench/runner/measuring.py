@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from mitbench import probes
 from mitbench.errors import TargetError
 from mitbench.hosts.facts import read_boot_id, read_facts
 from mitbench.matrix.plan import Slot
@@ -10,7 +11,7 @@ from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.settings import take_back_config
-from mitbench.runner.sites import assign_sites
+from mitbench.runner.sites import SCRATCH, assign_sites
 from mitbench.runner.station import Station
 from mitbench.store.writer import Boot
 from mitbench.workloads import Site
@@ -26,6 +27,7 @@ class MeasuredStation(Station):
         self.paused = False
 
     def lay_out(self, sizes: Site) -> None:
+        sizes = replace(sizes, probes=f"{SCRATCH}/mitbench-{self.context.tag}-probes")
         for name, site in assign_sites(self.context.matrix, sizes, self.context.tag).items():
             client = client_of(self.context.matrix.workloads[name])
             own = replace(site, service=self.context.found.services[client]) if client else site
@@ -41,6 +43,8 @@ class MeasuredStation(Station):
         for bench in self.benches:
             if firsts.setdefault(bench.site.folder, bench) is bench:
                 bench.make_folders()
+        if names := self.context.matrix.probes:
+            self._install_probes(names, self.benches[0].site.probes)
         # Recorded after the folders, so undone before them.
         self._record_sweep()
         for bench in firsts.values():
@@ -50,6 +54,15 @@ class MeasuredStation(Station):
             bench.unprepared, bench.client_site = first.unprepared, first.client_site
         if all(bench.unprepared for bench in self.benches):
             raise TargetError("no workload could be prepared, so there is nothing to measure")
+
+    def _install_probes(self, names: list[str], folder: str) -> None:
+        """Root may run them, so no workload's user may own their folder."""
+        context, record = self.context, self.context.record
+        context.voice.doing("building the probes")
+        record.change(
+            f"create {folder}", f"mkdir -m 711 {folder}", name="folder", undo=f"rm -rf {folder}"
+        )
+        probes.install(context.host, context.found.facts.arch, names, folder, record.root)
 
     def recover(self) -> None:
         for helper in (*filter(None, [self.hypervisor]), *self.clients.values()):

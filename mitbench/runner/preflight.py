@@ -3,11 +3,17 @@
 from dataclasses import replace
 from shlex import quote
 
+from mitbench import probes
 from mitbench.boot.detect import choose_method
 from mitbench.boot.method import REBOOT_HAZARDS, Unsuitable
 from mitbench.hosts.facts import is_this_machine, read_facts
 from mitbench.kernel import cmdline
-from mitbench.runner.config_checks import check_flags, check_kernels, check_settings
+from mitbench.runner.config_checks import (
+    check_flags,
+    check_kernels,
+    check_restraints,
+    check_settings,
+)
 from mitbench.runner.inspection import Inspection
 from mitbench.runner.needs import check_client_needs, check_needs
 from mitbench.runner.packages import install_command
@@ -21,6 +27,9 @@ def inspect(found: Inspection, resuming: str | None = None) -> None:
         check_kernels(found)
     if not found.leftover:
         check_settings(found)
+        check_restraints(found)
+    if found.matrix.probes and not found.is_client:
+        found.problems += filter(None, [probes.obstacle(found.host, found.facts.arch)])
     _check_workloads(found)
 
 

@@ -47,7 +47,16 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
 
 def _stored(workload: Workload) -> dict[str, Any]:
     # Defaults and file names are left out, so that a new option or checkout changes no digest.
-    ignored = {"timeout", "retries", "samples", "warmup", "group", "threshold", "budget"}
+    ignored = {
+        "timeout",
+        "retries",
+        "samples",
+        "warmup",
+        "group",
+        "threshold",
+        "budget",
+        "counters",
+    }
     chosen = workload.model_dump(exclude=ignored, exclude_defaults=True)
     text = json.dumps(
         chosen, sort_keys=True, default=lambda value: getattr(value, "name", str(value))

@@ -1,13 +1,13 @@
 """Reaches all the machines that the targets need, and inspects them."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mitbench.errors import TargetError, Unreachable
-from mitbench.hosts.facts import read_facts
+from mitbench.hosts.facts import Facts, read_facts
 from mitbench.hosts.host import Host, Prompts
 from mitbench.matrix.machines import Qemu, Target
 from mitbench.matrix.model import Matrix
@@ -31,6 +31,8 @@ class Purpose:
     resuming: str | None = None
     """The id of the run."""
     may_install: bool = False
+    choose_configs: Callable[[dict[str, Facts]], Matrix] | None = None
+    """For a study that must see the targets first."""
 
 
 @contextmanager
@@ -47,6 +49,12 @@ def survey(
             except TargetError as error:
                 results[name] = error
         rigs = [rig for rig in results.values() if isinstance(rig, Rig)]
+        if purpose.choose_configs and rigs:
+            matrix = purpose.choose_configs({rig.name: rig.machines[0].facts for rig in rigs})
+            for rig in rigs:
+                rig.machines[0].matrix = matrix
+                if rig.hypervisor:
+                    rig.hypervisor.matrix = matrix.of_hypervisor()
         sharing.tell_twins_apart(rigs)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             each = pool.map if len(rigs) > 1 else map
@@ -79,7 +87,7 @@ class _Caller:
         matrix, target = self.matrix, self.matrix.targets[self.name]
         hypervisor = None
         if target.hypervisor:
-            part = replace(matrix.of_hypervisor(), needs_reboot=matrix.boots_hypervisors)
+            part = matrix.of_hypervisor()
             hypervisor = self._call(HYPERVISOR, target.hypervisor.as_target(), part)
         clients = {
             name: self._call(

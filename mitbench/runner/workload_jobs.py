@@ -1,5 +1,6 @@
 """Turns a workload's scripts into jobs: as whom, where, with what and for how long each runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mitbench.hosts.facts import cpu_list
@@ -21,6 +22,7 @@ class Jobs:
     boot_env: dict[str, str]
     client_site: Site | None = None
     """Where the samples run instead, as that machine's login."""
+    restraints: Sequence[str] = ()
 
     @property
     def server_tag(self) -> str:
@@ -29,6 +31,10 @@ class Jobs:
     @property
     def sample_tag(self) -> str:
         return f"{self.run_tag}2"
+
+    @property
+    def counter_tag(self) -> str:
+        return f"{self.run_tag}4"
 
     def prepare(self) -> Job | None:
         script = self.workload.prepare_script(self.site)
@@ -88,7 +94,11 @@ class Jobs:
 
     def _job(self, script: str, timeout: float, user: str | None) -> Job:
         env = self._env(self.site, is_client=False)
-        return Job(script, timeout, self.sample_tag, env, root=user is not None, user=user)
+        wrapper = [
+            word for one in self.restraints for word in (f"{self.site.probes}/restrain", one)
+        ]
+        job = Job(script, timeout, self.sample_tag, env, root=user is not None, user=user)
+        return replace(job, wrapper=tuple(wrapper))
 
     def _env(self, site: Site, is_client: bool) -> dict[str, str]:
         ours = {"MITBENCH_FOLDER": site.data}

@@ -8,6 +8,7 @@ from mitbench.errors import InputError
 from mitbench.samples import FACTOR, POOL_HOST, Samples
 from mitbench.stats import conditions, summary
 from mitbench.stats.baselines import choose_baselines
+from mitbench.stats.explaining import added_times, asides
 from mitbench.stats.results import Analysis, Options, Series
 from mitbench.stats.series import Setting, analyse_series
 from mitbench.stats.table import Rows, Table
@@ -17,7 +18,8 @@ _NONE: Rows = np.empty(0, np.intp)
 
 
 def analyse(samples: Samples, options: Options) -> Analysis:
-    table = Table(samples.frame)
+    results, aside = samples.split_aside()
+    table = Table(results)
     configs = table.distinct("config", table.everything)
     factors = [*(name for name in table.columns if name.startswith(FACTOR)), *options.factors]
     result = Analysis(samples.title, options.margin, [], [], [], [], [], list(samples.notes))
@@ -43,6 +45,14 @@ def analyse(samples: Samples, options: Options) -> Analysis:
                 result.bands.extend(summary.count_bands(series, config))
     if not result.series:
         raise InputError(" ".join([f"{samples.title} holds no measured sample.", *result.warnings]))
+    result.added.extend(added_times(result.series))
+    if len(aside):
+        result.aside.extend(asides(aside, {one.target: one.baselines for one in result.series}))
+    shown = dict.fromkeys((s.target, s.workload, c) for s in result.series for c in s.points)
+    for key in shown if samples.histograms else ():
+        result.histograms.extend(
+            h for h in samples.histograms if (h.target, h.workload, h.config) == key
+        )
     return result
 
 

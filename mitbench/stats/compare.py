@@ -72,6 +72,17 @@ def compare(
     return result
 
 
+def difference_of(values: Array, base: Array) -> tuple[float, float | None, float | None]:
+    """With Welch's interval, where each side has a spread."""
+    centre = mean(values) - mean(base)
+    if min(len(values), len(base)) < 2:
+        return centre, None, None
+    errors = [variance(one) / len(one) for one in (values, base)]
+    df = welch_df(errors, [len(values) - 1, len(base) - 1]) if any(errors) else 1
+    reach = t_critical(df) * math.sqrt(sum(errors))
+    return centre, centre - reach, centre + reach
+
+
 def compare_in_pool(
     config: str, own: Points, base: Points, better: Better, margin: float
 ) -> Comparison:

@@ -83,8 +83,8 @@ class Night:
 
 
 def condense(source: str, samples: Samples, baseline: str | None = None) -> Night:
-    columns = columns_of(samples.frame)
-    values = samples.frame["value"].to_numpy()
+    frame = samples.split_aside()[0]
+    columns, values = columns_of(frame), frame["value"].to_numpy()
     for prefix in ("", HYPERVISOR):
         if line := columns.get(f"{prefix}cmdline"):
             columns[f"{prefix}command line"] = _without_markers(line)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mitbench.samples import Histogram
 from mitbench.units import Better
 
 ALPHA = 0.05
@@ -255,6 +256,34 @@ class Protection:
 
 
 @dataclass(frozen=True)
+class Aside:
+    """A value that explains the results. The difference is from the baseline, with its interval."""
+
+    target: str
+    workload: str
+    metric: str
+    unit: str
+    config: str
+    mean: float
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Added:
+    """The nanoseconds that a config adds to each of several calls, and their spread."""
+
+    target: str
+    workload: str
+    config: str
+    calls: dict[str, float]
+    median_ns: float
+    lower_quartile_ns: float
+    upper_quartile_ns: float
+
+
+@dataclass(frozen=True)
 class Analysis:
     title: str
     margin_pct: float
@@ -264,6 +293,9 @@ class Analysis:
     wins: list[Wins]
     mitigations: list[Protection]
     warnings: list[str]
+    added: list[Added] = field(default_factory=list)
+    aside: list[Aside] = field(default_factory=list)
+    histograms: list[Histogram] = field(default_factory=list)
 
     @property
     def targets(self) -> list[str]:

@@ -38,6 +38,8 @@ class RunInfo:
     """The facts that the configs change on purpose."""
     pools: dict[str, str] = field(default_factory=dict)
     """Of the targets that are in one."""
+    study: dict[str, Any] = field(default_factory=dict)
+    """What the command that chose the configs needs to go on, under its name."""
     precision_pct: float | None = None
     max_rounds: int | None = None
     endings: dict[str, str] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import lru_cache
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from mitbench.errors import InputError
 from mitbench.kernel.status import has_pti
 from mitbench.samples import (
+    ASIDE,
     BASELINE,
     COLUMNS,
     FACTOR,
@@ -23,6 +25,7 @@ from mitbench.samples import (
     POOL_HOST,
     VARIED,
     VULNERABILITY,
+    Histogram,
     Samples,
 )
 from mitbench.store import folder
@@ -32,24 +35,30 @@ from mitbench.workloads.base import COMPUTE_ONLY
 # A sample that failed in part has a row for each number, and one for its failure.
 _SAMPLES = """
 WITH counted AS (SELECT * FROM samples WHERE NOT warmup AND NOT retried)
-SELECT boot, workload, value, time, tool_version, error, metric, unit, better FROM (
+SELECT boot, workload, value, time, tool_version, error, metric, unit, better, aside FROM (
     SELECT s.id, m.rowid AS position, boot, workload, value, finished AS time, tool_version,
-           '' AS error, metric, unit, IFNULL(better, '') AS better
+           '' AS error, metric, unit, IFNULL(better, '') AS better,
+           CASE WHEN aside THEN 'yes' ELSE '' END AS aside
     FROM counted s JOIN measurements m ON m.sample = s.id
     UNION ALL
-    SELECT id, 0, boot, workload, NULL, finished, tool_version, error, '', '', ''
-    FROM counted WHERE error IS NOT NULL
+    SELECT id, 0, boot, workload, NULL, finished, tool_version, error, '', '', '', ''
+    FROM counted WHERE error IS NOT NULL AND NOT counting
 ) ORDER BY id, position
 """
-_TEXTS = ("time", "tool_version", "error", "metric", "unit", "better")
+_TEXTS = ("time", "tool_version", "error", "metric", "unit", "better", ASIDE)
+_HISTOGRAMS = """
+SELECT boot, workload, name, counts FROM histograms JOIN samples ON samples.id = sample
+WHERE NOT warmup AND NOT retried
+"""
 
 Codes = NDArray[np.intp]
+Row = tuple[Any, ...]
 
 
 def read_run(path: Path, with_gaps: bool = False) -> Samples:
     """`with_gaps` adds a missing sample for each planned workload and config that has none."""
     info = folder.read_info(path)
-    boots, rows = _query(path)
+    boots, rows, histograms = _query(path)
     owners = {boot["id"]: _boot_columns(info, boot) for boot in boots}
     if with_gaps:
         _add_gaps(info, boots, owners, rows)
@@ -70,7 +79,18 @@ def read_run(path: Path, with_gaps: bool = False) -> Samples:
     columns |= {name: _column(table[:, 3 + i], order) for i, name in enumerate(_TEXTS)}
     columns |= _spread(by_boot, boot_of[order])
     columns |= _spread([_workload_columns(info, name) for name in names], workload_of[order])
-    return Samples(pd.DataFrame(columns), info.name, info.baseline, tuple(_notes(info, boots)))
+    if "yes" not in columns[ASIDE].categories:
+        del columns[ASIDE]
+    notes, summed = tuple(_notes(info, boots)), tuple(_summed(histograms, owners))
+    return Samples(pd.DataFrame(columns), info.name, info.baseline, notes, summed)
+
+
+def _summed(rows: list[Row], owners: dict[Any, dict[str, str]]) -> Iterator[Histogram]:
+    sums: dict[tuple[str, str, str, str], Counter[int]] = defaultdict(Counter)
+    for boot, workload, name, text in rows:
+        key = owners[boot]["target"], workload, owners[boot]["config"], name
+        sums[key].update({int(value): count for value, count in json.loads(text).items()})
+    return (Histogram(*key, dict(sorted(counts.items()))) for key, counts in sums.items())
 
 
 def _series_targets(info: RunInfo) -> list[str]:
@@ -100,14 +120,15 @@ def _spread(records: list[dict[str, str]], rows: Codes) -> dict[str, pd.Categori
     return {name: _column([record.get(name, "") for record in records], rows) for name in names}
 
 
-def _query(path: Path) -> tuple[list[dict[str, Any]], list[tuple[Any, ...]]]:
+def _query(path: Path) -> tuple[list[dict[str, Any]], list[Row], list[Row]]:
     file = path.absolute() / folder.DATABASE
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
             # Samples first: a run that is still going may add a boot in between.
-            samples = database.execute(_SAMPLES).fetchall()
+            samples, histograms = (database.execute(q).fetchall() for q in (_SAMPLES, _HISTOGRAMS))
             database.row_factory = sqlite3.Row
-            return list(map(dict, database.execute("SELECT * FROM boots ORDER BY id"))), samples
+            boots = list(map(dict, database.execute("SELECT * FROM boots ORDER BY id")))
+            return boots, samples, histograms
     except sqlite3.Error as error:
         raise InputError(f"cannot read {file} ({error}); restore it from a copy") from None
 
@@ -116,9 +137,9 @@ def _add_gaps(
     info: RunInfo,
     boots: list[dict[str, Any]],
     owners: dict[Any, dict[str, str]],
-    rows: list[tuple[Any, ...]],
+    rows: list[Row],
 ) -> None:
-    pairs = {row[:2] for row in rows}
+    pairs = {row[:2] for row in rows if not row[-1]}
     present = {(owners[boot]["target"], owners[boot]["config"], name) for boot, name in pairs}
     problems = {(owners[one["id"]]["target"], one["config"]): one["problem"] for one in boots}
     for target, config, name in product(_series_targets(info), info.configs, info.workloads):
@@ -126,7 +147,7 @@ def _add_gaps(
             number = -len(owners)
             owners[number] = {"target": target} | _config_columns(info, config)
             why = problems.get((target, config)) or "it was never measured"
-            rows.append((number, name, None, "", "", why, "", "", ""))
+            rows.append((number, name, None, "", "", why, "", "", "", ""))
 
 
 def _workload_columns(info: RunInfo, name: str) -> dict[str, str]:
@@ -175,6 +196,8 @@ def _machine_columns(facts: dict[str, Any], prefix: str) -> dict[str, str]:
 def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[str]:
     if not info.finished:
         yield f"The run '{info.name}' has not reached the end of its plan."
+    if "attribute" in info.study:
+        yield "This run is an attribution; `mitbench attribute` on its folder gives the shares."
     yield from (f"{target}: {why}." for target, why in info.endings.items())
     if all(workload.get("compute_only") for workload in info.workloads.values()):
         yield COMPUTE_ONLY

@@ -21,6 +21,7 @@ CREATE TABLE samples (
     number INTEGER NOT NULL,
     warmup INTEGER NOT NULL,
     retried INTEGER NOT NULL,
+    counting INTEGER NOT NULL,  -- the pass for `counters`, which is not timed
     finished TEXT NOT NULL,
     seconds REAL NOT NULL,
     status INTEGER,
@@ -35,6 +36,13 @@ CREATE TABLE measurements (
     metric TEXT NOT NULL,
     value REAL NOT NULL,
     unit TEXT NOT NULL,
-    better TEXT
+    better TEXT,
+    aside INTEGER NOT NULL
 );
 CREATE INDEX measurements_by_sample ON measurements (sample);
+
+CREATE TABLE histograms (
+    sample INTEGER NOT NULL REFERENCES samples,
+    name TEXT NOT NULL,
+    counts TEXT NOT NULL  -- JSON: how often each value was seen
+);

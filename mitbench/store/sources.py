@@ -59,6 +59,7 @@ def merge(sources: Sequence[Samples]) -> Samples:
         ", ".join(titles[:3]) + (", ..." if titles[3:] else ""),
         next((source.baseline for source in sources if source.baseline), None),
         tuple(dict.fromkeys(note for source in sources for note in source.notes)),
+        tuple(histogram for source in sources for histogram in source.histograms),
     )
 
 

@@ -5,9 +5,9 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -51,6 +51,8 @@ class Sample:
     tool_version: str = ""
     warmup: bool = False
     retried: bool = False
+    counting: bool = False
+    histograms: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
 
 
 class RunWriter:
@@ -141,6 +143,7 @@ class RunWriter:
                     "number": sample.number,
                     "warmup": sample.warmup,
                     "retried": sample.retried,
+                    "counting": sample.counting,
                     "finished": now(),
                     "seconds": output.seconds if output else 0,
                     "status": output.status if output else None,
@@ -151,6 +154,9 @@ class RunWriter:
                 number = self._insert("samples", row)
                 for measurement in sample.measurements:
                     self._insert("measurements", {"sample": number, **asdict(measurement)})
+                for name, counts in sample.histograms.items():
+                    row = {"sample": number, "name": name, "counts": json.dumps(counts)}
+                    self._insert("histograms", row)
         except sqlite3.Error as error:
             raise CannotSave(self.path, error) from None
         return self.path / raw
@@ -178,7 +184,7 @@ class RunWriter:
             LEFT JOIN measurements m
                 ON m.rowid = (SELECT MIN(rowid) FROM measurements WHERE sample = s.id)
             WHERE (b.target, b.round, b.config, s.workload) = (?, ?, ?, ?)
-                AND NOT s.warmup AND NOT s.retried ORDER BY s.id""",
+                AND NOT (s.warmup OR s.retried OR s.counting) ORDER BY s.id""",
             *(target, round_, config, workload),
         )
         return [value for (value,) in rows]

@@ -55,6 +55,8 @@ class Site:
     data: str = ""
     """Likewise, but on the disk that `directory` names."""
     service: Service | None = None
+    probes: str = ""
+    """The folder with mitbench's own C programs."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,16 @@ class Workload(Section):
     group: str = ""
     threshold: Percent | None = None
     budget: Percent | None = None
+    counters: bool = False
     retries: Annotated[int, Field(ge=0, le=100)] = 0
     samples: Sampling | None = None
     warmup: Annotated[int, Field(ge=0, le=1000)] | None = None
 
     def tools(self) -> list[Tool]:
+        return []
+
+    def probes(self) -> list[str]:
+        """Those of mitbench's own C programs that its scripts run."""
         return []
 
     def user_instead_of_root(self) -> str | None:
@@ -139,3 +146,7 @@ class Workload(Section):
     @abstractmethod
     def parse(self, output: Output) -> list[Measurement]:
         """Read a sample that exited with 0, or raise SampleFailed. Must be pure."""
+
+    def histograms(self, output: Output) -> dict[str, dict[int, int]]:
+        """Of a sample that `parse` has accepted. They are stored and plotted."""
+        return {}

@@ -20,6 +20,8 @@ _BUILT_IN = {
     "redis": "redis:Redis",
     "stress-ng": "stress_ng:StressNg",
     "sysbench": "sysbench:Sysbench",
+    "syscalls": "syscalls:Syscalls",
+    "tlb": "tlb.workload:Tlb",
     "unixbench": "unixbench:UnixBench",
 }
 

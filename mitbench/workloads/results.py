@@ -23,6 +23,8 @@ class Measurement:
     value: float
     unit: str
     better: Better | None
+    aside: bool = False
+    """It explains the results, and is shown beside them. No summary or gate counts it."""
 
     def __post_init__(self) -> None:
         if not is_plausible(self.value):

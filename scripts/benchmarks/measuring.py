@@ -20,13 +20,15 @@ class Row:
     unit: str = "s"
     goal: float | None = None
     """The largest ratio that meets it."""
+    least: float = 0
 
     @property
     def missed(self) -> bool:
-        return self.goal is not None and self.value > self.goal * self.other
+        return self.goal is not None and not self.least <= self.value / self.other <= self.goal
 
     def __str__(self) -> str:
-        goal = "" if self.goal is None else f"at most {self.goal:g}{', missed' * self.missed}"
+        start = f"{self.least:g} to" if self.least else "at most"
+        goal = "" if self.goal is None else f"{start} {self.goal:g}{', missed' * self.missed}"
         own, other = (f"{value:.3g} {self.unit}" for value in (self.value, self.other))
         ratio = f"{self.value / self.other:.2f}"
         return f"| {self.what} | {own} | {self.yardstick}: {other} | {ratio} | {goal} |"

@@ -1,0 +1,77 @@
+from contextlib import closing
+from pathlib import Path
+from shlex import join
+
+import click
+
+from mitbench.cli import targets
+from mitbench.cli.formats import chosen_format, format_option, show
+from mitbench.cli.output import complain, deliver, output_option, refuse_overwriting
+from mitbench.cli.types import Duration
+from mitbench.errors import InputError
+
+
+@click.command()
+@click.argument("calibration", type=click.Path(path_type=Path))
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--pid", type=click.IntRange(1), help="Watch this process and its children instead.")
+@click.option("--time", "seconds", type=Duration(), default="10s", help="For --pid. Default: 10s.")
+@click.option("--host", metavar="HOST", help="Where the program runs. Default: this machine.")
+@targets.login_options
+@click.option(
+    "--as", "runs_as", metavar="CONFIG", help="What that machine runs as now. Default: detected."
+)
+@click.option("--baseline", metavar="CONFIG", help="Default: the calibration's.")
+@click.option("--any-cpu", is_flag=True, help="Accept a calibration from another CPU model.")
+@format_option()
+@output_option
+def predict(
+    calibration: Path,
+    command: tuple[str, ...],
+    pid: int | None,
+    seconds: float,
+    host: str | None,
+    identity: Path | None,
+    known_hosts: Path | None,
+    runs_as: str | None,
+    baseline: str | None,
+    any_cpu: bool,
+    format_: str | None,
+    output: Path | None,
+) -> None:
+    """Forecast what a program would lose, without rebooting its machine.
+
+    CALIBRATION is a run, or its CSV, with a `syscalls` workload from a like machine. Without root,
+    COMMAND is run twice, and --pid does not work.
+
+    \b
+    Examples:
+      mitbench predict results/kpti -- make -j8
+      mitbench predict results/kpti --host admin@db1.example --pid 4242 --time 1m
+    """
+    if bool(command) == bool(pid):
+        raise InputError("give either a command after `--`, or a running process with --pid")
+    from mitbench.cli.signals import Signals
+    from mitbench.hosts.facts import read_facts
+    from mitbench.report import prediction as report
+    from mitbench.runner.watching import watch
+    from mitbench.stats.nights import condense
+    from mitbench.store.sources import read_source
+    from mitbench.studies import predict as study
+
+    refuse_overwriting(output, [calibration])
+    night = condense(str(calibration), read_source(calibration), baseline)
+    # One word is a shell's line, as with ssh.
+    script = command[0] if len(command) == 1 else join(command)
+    with Signals() as signals, closing(targets.host_named(host, identity, known_hosts)) as machine:
+        machine.open()
+        facts = read_facts(machine)
+        chosen = study.calibrate(night, facts, any_cpu, runs_as)
+        machine.ask_for_root()
+        complain(f"Watching {script or f'process {pid}'}")
+        counts = watch(machine, facts, script, pid, seconds, signals.stop)
+    result = study.predict(chosen, counts, is_service=bool(pid))
+    if (format_ := chosen_format(format_, output)) == "json":
+        deliver(report.render_json(result), output)
+    else:
+        show(report.outline(result, script or f"process {pid}"), format_, output)

@@ -1,0 +1,1 @@
+"""Whether a system call empties the TLB, after Heidler (2021)."""

@@ -1,0 +1,121 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from mitbench.kernel import cmdline
+from mitbench.kernel.lint import lint, lint_for_target
+from mitbench.kernel.mitigations import MITIGATIONS, exposes, flags_without, running
+from mitbench.stats.screening import folded
+from mitbench.studies.attribute import attribute
+from tests import skylake
+from tests.helpers import command
+from tests.simulated import at_step, kill_9, killed
+
+FILES = "sys/devices/system/cpu/vulnerabilities"
+
+
+@pytest.mark.parametrize("factors", range(1, len(MITIGATIONS) + 1))
+def test_the_design_is_small_and_no_pair_passes_for_a_factor(factors):
+    signs = np.array(folded(factors)) * 2 - 1
+    assert len(signs) <= 2 * factors + 14
+    assert (signs.T @ signs == len(signs) * np.eye(factors)).all()
+    for a, b in combinations(signs.T, 2):
+        assert not ((a * b) @ signs).any()
+    assert [-1] * factors in signs.tolist()
+
+
+@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+def test_every_mitigation_has_flags_that_pass_the_lint(arch):
+    stock = cmdline.parse("quiet mitigations=auto,nosmt" + " spectre_v2=on" * (arch == "x86_64"))
+    for name in (name for name, one in MITIGATIONS.items() if arch in one.off):
+        text = flags_without([name], stock, arch, smt_off=True)
+        assert lint(text) + lint_for_target(text, arch) == []
+        assert (text.endswith(" nosmt"), "quiet" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "found"),
+    [
+        ("mds", "Vulnerable: Clear CPU buffers attempted, no microcode", {"verw": "Clear"}),
+        ("tsx_async_abort", "Mitigation: TSX disabled", {}),
+        ("retbleed", "Mitigation: Enhanced IBRS", {}),
+        ("l1tf", "Mitigation: PTE Inversion", {}),
+        ("gather_data_sampling", "Mitigation: Microcode (locked)", {}),
+        ("spec_store_bypass", "Mitigation: Speculative Store Bypass disabled via prctl", {}),
+        ("spec_rstack_overflow", "Vulnerable: Safe RET, no microcode", {"srso": "Safe RET"}),
+        ("spectre_v2", "Mitigation: CSV2, BHB", {"bhi": "BHB"}),
+        ("spectre_v2", "Mitigation: CSV2, but not BHB", {}),
+        ("spectre_v2", "Vulnerable; BHI: Vulnerable, KVM: SW loop", {}),
+        (
+            "spectre_v2",
+            "Mitigation: IBRS; BHI: SW loop, KVM: SW loop",
+            {"spectre_v2": "IBRS", "bhi": "SW loop"},
+        ),
+    ],
+)
+def test_what_runs(file, text, found):
+    assert running({file: text}, pti=False) == found
+    assert all("nothing" not in exposes(name, {file: text}) for name in found)
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_the_intervals_hold_the_planted_costs(rounds):
+    result = attribute(skylake.samples(seed=1, workloads=100, rounds=rounds))
+    assert 0.92 <= skylake.coverage(result) <= 0.99
+    assert sum(bool(one.interactions) for one in result.workloads) <= 12
+
+
+def test_an_interaction_is_found_and_shared_out():
+    (one,) = attribute(skylake.samples(seed=1, noise=0.001, together=20)).workloads
+    whole = skylake.time_of("", 20) / 100
+    (found,) = [pairs for pairs in one.interactions if ("pti", "verw") in pairs.pairs]
+    assert found.cost_pct == pytest.approx(20 / whole, abs=0.5)
+    assert one.costs[0].cost_pct == pytest.approx((30 + 10) / whole, abs=0.5)
+    assert sum(cost.cost_pct for cost in one.costs) + one.unexplained.pct == pytest.approx(
+        one.total.pct
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_it_is_an_ordinary_run_stored_resumable_and_restored(cli, make_host):
+    host = make_host("t")
+    host.kernel = lambda line: (
+        {"time": skylake.time_of(line)}
+        | {f"{FILES}/{name}": text for name, text in skylake.status(line).items()}
+    )
+    host.boot()
+    before = host.fingerprint()
+    workloads = {"<w>": command("cat time", metrics={"t": {"pattern": "(.+)", "unit": "s"}})}
+    cli.matrix(targets={"t": {"ssh": "t", "idle_timeout": 0}}, workloads=workloads)
+    assert "may not be rebooted" in cli("attribute", "m.yaml", code=2).stderr
+    killed(cli, [host], at_step(60, "after", kill_9), "attribute", "m.yaml", "-y", "--out", "out")
+    assert "`mitbench attribute`" in cli("run", "m.yaml", "--resume", "--out", "out", code=2).stderr
+    said = cli("attribute", "m.yaml", "-y", "--out", "out", "--resume").stdout
+    assert "The largest share is page-table isolation (PTI): 18.4%" in said
+    assert "any program reading kernel" in said
+    assert host.fingerprint() == before
+
+    result = json.loads(cli("attribute", "out", "--format", "json").stdout)
+    (one,) = result["workloads"]
+    costs = {cost["mitigation"]: cost["cost_pct"] * 1.63 for cost in one["costs"]}
+    assert (costs, one["unexplained"]["pct"] * 1.63) == (
+        pytest.approx(skylake.COSTS, abs=1e-6),
+        pytest.approx(3),
+    )
+    assert result["warnings"] == [
+        "t: turning retbleed off left spectre_v2 in the mode 'Retpolines'. Its cost includes that "
+        "change of mode."
+    ]
+    cli("attribute", "out", "-o", "a.html")
+    page = (cli.folder / "a.html").read_text()
+    assert (page.count("<img"), "<w>" in page) == (1, False)
+
+
+def test_a_host_without_mitigations_is_told_so(cli, make_host):
+    host = make_host("t")
+    host.write("immune", "Not affected")
+    host.boot()
+    matrix = cli.matrix(targets={"t": {"ssh": "t"}})
+    assert "no cost to split" in cli("attribute", matrix, "-y", code=2).stderr
