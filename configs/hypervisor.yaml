@@ -8,7 +8,7 @@ targets:
     hypervisor:
       ssh: admin@kvm.example
       stop: |
-        virsh shutdown guest
+        virsh shutdown guest || exit
         until virsh domstate guest | grep -q 'shut off'; do sleep 1; done
       start: virsh start guest
 configs:

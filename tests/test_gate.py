@@ -215,3 +215,20 @@ def test_many_references_give_a_prediction_interval():
     found = estimate(np.array([90.0]), [np.exp([level]) for level in levels], "higher")
     assert found.change == pytest.approx(math.log(90) - levels.mean())
     assert (found.error, found.df) == pytest.approx((levels.std(ddof=1) * math.sqrt(7 / 6), 5))
+
+
+def test_what_could_not_have_been_caught_is_no_pass(cli):
+    many = dict.fromkeys(map(str, range(100)), 100)
+    night(cli, "ref.csv", many, boots=2, noise=0.02)
+    night(cli, "new.csv", many | {"0": 60}, boots=2, noise=0.02)
+    assert (
+        "too few boots to confirm" in cli("gate", "new.csv", "--against", "ref.csv", code=3).stdout
+    )
+    night(cli, "failed.csv", many, value="")
+    assert "reference failed" in cli("gate", "new.csv", "--against", "failed.csv", code=3).stdout
+
+
+def test_a_filter_keeps_the_baseline_of_a_budget(cli):
+    night(cli, "new.csv", {"w": {"off": 1000, "auto": 500, "other": 1000}})
+    cli("gate", "new.csv", "--budget", 5, "--config", "auto", "--against", "new.csv", code=1)
+    cli("gate", "new.csv", "--budget", 5, "--config", "oth*")

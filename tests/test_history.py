@@ -19,8 +19,8 @@ def nights(cli):
     for number in range(20):
         levels = {"reads": 1000 if number < 12 else 900, "odd": 70 if number == 5 else 100}
         levels |= {"late <b>": 5} if number > 3 else {}
-        night(cli, f"n/{number:02d}.csv", levels, kernel=f"6.{number // 12}", microcode="0x1")
-    return [f"./n/{number:02d}.csv" for number in range(20)]
+        night(cli, f"n/{number}.csv", levels, kernel=f"6.{number // 12}", microcode="0x1")
+    return [f"./n/{number}.csv" for number in range(20)]
 
 
 def test_a_step_is_found_with_its_night_its_size_and_its_cause(cli, nights):

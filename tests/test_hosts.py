@@ -14,6 +14,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
 import mitbench.report.text  # noqa: F401 (loaded once, before the forks)
+from mitbench.runner.record import Owner, UndoRecord
 from tests.helpers import command, is_running, stored, wait_for, work_folders
 from tests.nights import night
 from tests.simulated import at_step, kill_9, killed
@@ -151,7 +152,7 @@ def guest_of(guest, name):
     """Each stop and start is logged on the hypervisor."""
     hypervisor = {
         "ssh": "hv",
-        "stop": f"echo yes >{guest.root}/hung; echo stop {name} >>log",
+        "stop": f"echo stop {name} >>log; cd {guest.root}; test ! -s hung && echo yes >hung",
         "start": f"echo start {name} >>log; cd {guest.root}; test -s hung && touch power-cycled",
         "idle_timeout": 0,
     }
@@ -186,6 +187,43 @@ def test_both_command_lines_are_set_verified_and_restored(cli, make_host):
     for host in hosts:
         host.open()
     assert [host.fingerprint() for host in hosts] == before
+
+
+def test_a_sibling_that_does_not_start_again_is_exit_4(cli, make_host):
+    make_host("hv")
+    targets = {name: guest_of(make_host(name), name) for name in ("g1", "g2")}
+    targets["g2"]["hypervisor"]["start"] = "false"
+    said = cli("run", cli.matrix(targets=targets, configs=BOTH), "-y", "--target", "g1", code=4)
+    assert "mitbench stops g1, g2" in said.stderr
+    assert "another guest did not start again" in said.stderr
+
+
+def test_one_jobs_restore_spares_a_hypervisor_that_serves_another(cli, make_host):
+    outer = make_host("hv")
+    targets = {name: guest_of(make_host(name), name) for name in ("g1", "g2")}
+    matrix = cli.matrix(targets=targets, configs=BOTH)
+    outer.open()
+    UndoRecord(outer).claim(Owner("id", "elsewhere", "ci", "runner", "other 1@1", "now", "g1"))
+    assert "it serves g1" in cli("restore", matrix, "--target", "g2").stdout
+    assert "restored after" in cli("restore", matrix, "--target", "g1").stdout
+
+
+def test_a_pool_host_that_fails_hands_its_round_back(cli, sshd):
+    good = sshd.target | {"pool": "p"}
+    targets = {"bad": good | {"before": "false"}, "good": good | {"before": "sleep 2"}}
+    cli("run", cli.matrix(targets=targets, boots=3), code=3)
+    assert sorted(row["boot"] for row in cli.export()) == [*"112233"]
+
+
+def test_nights_on_other_hosts_of_a_pool_are_no_change(cli):
+    (cli.folder / "n").mkdir()
+    for number in range(1, 13):
+        pool_csv(cli, f"n/{number}.csv", 4 if number < 7 else 2)
+    assert "No change" in cli("history", "n", "--threshold", 2).stdout
+    cli("gate", "n/12.csv", "--against", "n/1.csv", "--threshold", 3)
+    cli.write("other.csv", (cli.folder / "n/12.csv").read_text().replace(",h", ",x"))
+    said = cli("gate", "other.csv", "--against", "n/1.csv", code=3).stdout
+    assert ("no host of the pool" in said, "h0, h1, h2, h3 → x0, x1" in said) == (True, True)
 
 
 def test_a_hypervisor_whose_flags_do_not_act_gives_no_sample(cli, make_host):

@@ -57,13 +57,19 @@ report)
     ;;
 gate)
     # The first night is judged against itself, which still shows what is missing from it.
-    against=$reference
-    [ "$(count_reference)" -gt 0 ] || against=$out/run
+    known=$(count_reference) against=$reference
+    [ "$known" -gt 0 ] || against=$out/run
+    # Until five nights show how much nights differ, only a large loss can be told from noise.
+    [ "$known" -ge 5 ] || [ "$known" -ge "$REFERENCE_NIGHTS" ] ||
+        GATE_OPTIONS="$GATE_OPTIONS --threshold 20"
     # shellcheck disable=SC2086
     mitbench gate "$out/run" --against "$against" --junit "$out/gate.xml" \
         --summary "${GITHUB_STEP_SUMMARY:-$out/summary.md}" $GATE_OPTIONS
     # Good nights join the reference until it is full. Then it stays, so that slow creep shows.
-    [ "$(count_reference)" -ge "$REFERENCE_NIGHTS" ] || add_to_reference
+    if [ "$known" -lt "$REFERENCE_NIGHTS" ]; then
+        add_to_reference
+        [ "$known" -lt 5 ] || mitbench history "$reference"
+    fi
     ;;
 accept)
     [ -d "$out/night" ] || { echo "There is no night in $out; measure first." >&2; exit 2; }

@@ -81,13 +81,14 @@ def gate(
     from mitbench.store.sources import list_nights
     from mitbench.studies.gate import Rules, run_gate
 
-    references = list_nights(against)
+    references, configs = list_nights(against), chosen["config"]
+    chosen["config"] = ()
     for file in (output, junit, summary):
         refuse_overwriting(file, [Path(name) for name in (source, *references)])
     result = run_gate(
         load_night(source, chosen, is_judged=True, baseline=baseline),
         [load_night(name, chosen) for name in references],
-        Rules(threshold, budget, catch, strict, better),
+        Rules(threshold, budget, catch, strict, better, configs),
     )
     if junit:
         deliver(xml.render(result), junit)

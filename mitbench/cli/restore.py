@@ -1,11 +1,18 @@
-from functools import partial
+from __future__ import annotations
+
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from mitbench.cli import targets
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, InputError, TargetError
+
+if TYPE_CHECKING:
+    from mitbench.matrix.machines import Target
+    from mitbench.runner.rescue import Rescue
 
 
 @click.command()
@@ -31,35 +38,55 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     """
     from mitbench.cli.signals import Signals
     from mitbench.matrix.load import load_matrix
-    from mitbench.runner.rescue import machines_of, rescue
-    from mitbench.runner.restore import NotRestored
+    from mitbench.runner.rescue import Rescue
 
     matrix = load_matrix(file, targets_only=True)
-    code, owner = Exit.DONE, None
     with Signals() as signals:
         signals.defer()
-        for name, target in machines_of(matrix, targets.choose_targets(matrix, wanted)):
-            if target.qemu:
-                click.echo(f"{name}: nothing to restore: the guest is thrown away after each run")
-                continue
-            # A hypervisor that was restored has only just started its guest.
-            seconds = max(wait, target.reboot_timeout) if owner and target.hypervisor else wait
-            say, owner = partial(_say, name), None
-            try:
-                owner = rescue(target, matrix, targets.prompts(), say, seconds, signals.abandon)
-                click.echo(
-                    f"{name}: {f'restored after {owner}' if owner else 'nothing to restore'}"
-                )
-            except InputError as error:
-                complain(f"error: {name}: {error}")
-                code = max(code, Exit.BAD_INPUT)
-            except (TargetError, NotRestored) as error:
-                unseen = isinstance(error, TargetError)
-                advice = "\nIt is not confirmed as restored. Try again once it is up." * unseen
-                complain(f"error: {name}: {error}{advice}")
-                code = Exit.NOT_RESTORED
-    ctx.exit(code)
+        names = targets.choose_targets(matrix, wanted)
+        rescue = Rescue(matrix, names, targets.prompts(), signals.abandon)
+        codes = [code for name in names for code in _restore_target(rescue, name, wait)]
+        # A client is never rebooted, and the matrix may not even use it.
+        for name, client in matrix.clients.items():
+            _restore(rescue, f"client {name}", client.as_target(), wait, "client")
+    ctx.exit(max(codes, default=Exit.DONE))
 
 
-def _say(name: str, text: str) -> None:
-    complain(f"{name}: {text}")
+def _restore_target(rescue: Rescue, name: str, wait: float) -> Iterator[Exit]:
+    target = rescue.matrix.targets[name]
+    if target.qemu:
+        click.echo(f"{name}: nothing to restore: the guest is thrown away after each run")
+        return
+    if target.hypervisor:
+        machine = target.hypervisor.as_target()
+        code, found = _restore(rescue, f"{name}: hypervisor", machine, wait, "hypervisor")
+        yield code
+        if found == "shared":
+            return
+        # It has only just started its guest.
+        wait = max(wait, target.reboot_timeout) if found == "restored" else wait
+    yield _restore(rescue, name, target, wait)[0]
+
+
+def _restore(
+    rescue: Rescue, name: str, machine: Target, wait: float, role: str = ""
+) -> tuple[Exit, Literal["restored", "shared", None]]:
+    from mitbench.runner.rescue import Shared
+    from mitbench.runner.restore import NotRestored
+
+    level = "warning" if role == "client" else "error"
+    try:
+        owner = rescue.machine(machine, lambda text: complain(f"{name}: {text}"), wait, bool(role))
+    except Shared as reason:
+        click.echo(f"{name}: {reason}")
+        return Exit.DONE, "shared"
+    except InputError as error:
+        complain(f"{level}: {name}: {error}")
+        return Exit.BAD_INPUT, None
+    except (TargetError, NotRestored) as error:
+        unseen = isinstance(error, TargetError)
+        advice = "\nIt is not confirmed as restored. Try again once it is up." * unseen
+        complain(f"{level}: {name}: {error}{advice}")
+        return Exit.NOT_RESTORED, None
+    click.echo(f"{name}: {f'restored after {owner}' if owner else 'nothing to restore'}")
+    return Exit.DONE, "restored" if owner else None

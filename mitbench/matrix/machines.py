@@ -101,6 +101,7 @@ class Hypervisor(Rebootable):
 class Client(Machine):
     local: bool = False
     address: IpAddress | None = None
+    reboot_timeout: Deadline = 60
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from mitbench.matrix.configs import Config
-from mitbench.matrix.machines import Client, Qemu, Target
+from mitbench.matrix.machines import Client, Hypervisor, Qemu, Target
 from mitbench.schema import Count, Sampling, Section
 from mitbench.workloads import Workload
 from mitbench.workloads.served import client_of
@@ -99,6 +99,14 @@ class Matrix:
     def with_flags(self, flags: dict[str, str]) -> "Matrix":
         configs = {name: Config(cmdline=text) for name, text in flags.items()}
         return replace(self, configs=configs, baseline=next(iter(configs)))
+
+    def siblings_of(self, name: str) -> dict[str, Hypervisor]:
+        """The other targets that name the same hypervisor, with their commands."""
+        own = self.targets[name].hypervisor
+        others = {
+            other: target.hypervisor for other, target in self.targets.items() if other != name
+        }
+        return {other: one for other, one in others.items() if one and own and one.ssh == own.ssh}
 
     def of_hypervisor(self) -> "Matrix":
         configs = {name: config.of_hypervisor for name, config in self.configs.items()}

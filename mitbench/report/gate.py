@@ -112,7 +112,7 @@ def check_text(check: Check) -> str:
     return (
         f"{check.key.label}: {numbers.change(check.change_pct)} against {check.against} (95% "
         f"interval {numbers.interval(check.low_pct, check.high_pct)}); the limit is "
-        f"-{check.limit_pct:g}%."
+        f"-{check.limit_pct:g}%{f': {check.reason}' if check.reason else ''}."
     )
 
 

@@ -14,14 +14,17 @@ from mitbench.runner.job import Ending, Job, as_undo_step, run_job, sweep_script
 from mitbench.runner.sampling import wants_more
 from mitbench.runner.sites import user_for
 from mitbench.runner.workload_jobs import Jobs
-from mitbench.store.writer import Sample
+from mitbench.store.writer import RunWriter, Sample
 from mitbench.text import last_line, slug
 from mitbench.workloads import Output, SampleFailed, Site
 
 
 class Bench:
-    def __init__(self, context: Context, name: str, site: Site, client: Context | None) -> None:
+    def __init__(
+        self, context: Context, run: RunWriter, name: str, site: Site, client: Context | None
+    ) -> None:
         self.context, self.name, self.site, self.client = context, name, site, client
+        self.run = run
         self.client_site: Site | None = None
         self.workload = context.matrix.workloads[name]
         self.sampling = context.matrix.sampling_of(self.workload)
@@ -60,13 +63,13 @@ class Bench:
             ending = self._run(job)
             folder = self.site.folder.rpartition("/")[2]
             name = f"raw/prepare/{slug(self.context.found.name)}-{slug(self.name)}-{folder}"
-            path = self.context.run.keep_output(name, ending.output)
+            path = self.run.keep_output(name, ending.output)
             if ending.problem:
                 self.unprepared = replace(ending, problem=f"preparing failed: {ending.problem}")
                 self.context.voice.warn(f"{self.name}: {self.unprepared.problem} (see {path}.*)")
 
     def taken(self, slot: Slot) -> list[float | None]:
-        return self.context.run.taken(self.context.found.name, slot.round, slot.config, self.name)
+        return self.run.taken(self.context.found.name, slot.round, slot.config, self.name)
 
     def lacks_samples(self, slot: Slot) -> bool:
         return wants_more(self.sampling, self.taken(slot))
@@ -104,7 +107,7 @@ class Bench:
         while wants_more(self.sampling, taken):
             taken.append(None)
             sample = Sample(self.name, len(taken), cause.output, error=cause.problem)
-            self.context.run.add_sample(boot, sample)
+            self.run.add_sample(boot, sample)
 
     def _jobs(self, slot: Slot | None) -> Jobs:
         jobs = Jobs(self.workload, self.site, self.login, self.context.tag, {}, self.client_site)
@@ -179,7 +182,7 @@ class Bench:
             context.voice.warn(f"{self.name}: `counters`: {ending.problem or NEEDS_ROOT}")
         found = as_measurements(counts) if counts else []
         sample = Sample(self.name, 1, ending.output, found, ending.problem, counting=True)
-        context.run.add_sample(boot, sample)
+        self.run.add_sample(boot, sample)
 
     def _take(self, jobs: Jobs, boot: int, blank: Sample, retries: int) -> Sample:
         try:
@@ -213,7 +216,7 @@ class Bench:
         return replace(sample, measurements=measurements, histograms=histograms)
 
     def _store(self, boot: int, sample: Sample) -> None:
-        raw = self.context.run.add_sample(boot, sample)
+        raw = self.run.add_sample(boot, sample)
         if sample.error:
             what = f"{'warm-up' if sample.warmup else 'sample'} {sample.number}"
             see = f" (see {raw}.*)" if sample.output and sample.output.text.strip() else ""

@@ -12,13 +12,11 @@ from mitbench.runner.link import Link
 from mitbench.runner.pace import Voice
 from mitbench.runner.record import UndoRecord
 from mitbench.stop import Stop
-from mitbench.store.writer import RunWriter
 
 
 @dataclass(frozen=True)
 class Context:
     found: Inspection
-    run: RunWriter
     voice: Voice
     stop: Stop
     """Ends the measuring. The restore follows."""

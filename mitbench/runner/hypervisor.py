@@ -12,6 +12,7 @@ from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.job import Job, as_undo_step, run_job
 from mitbench.runner.link import Link
+from mitbench.runner.record import Owner
 from mitbench.runner.settings import take_back_config
 from mitbench.runner.station import Station
 from mitbench.store.writer import Boot
@@ -23,11 +24,8 @@ class HypervisorStation(Station):
         super().__init__(context)
         self.guest = guest
         assert guest.target.hypervisor
-        self.commands = own = guest.target.hypervisor
-        named = (target.hypervisor for target in context.matrix.targets.values())
-        self.siblings = [
-            one for one in named if one and one.ssh == own.ssh and one.stop != own.stop
-        ]
+        self.commands = guest.target.hypervisor
+        self.siblings = list(context.matrix.siblings_of(context.found.name).values())
         self.in_use, self.ended = threading.RLock(), threading.Event()
 
     def _job(self, script: str) -> Job:
@@ -37,24 +35,30 @@ class HypervisorStation(Station):
     def _run(self, script: str) -> str | None:
         return run_job(self.context.host, self._job(script), self.context.abandon).problem
 
+    def _step(self, script: str) -> str:
+        return f"({as_undo_step(self._job(script))})"
+
     def _prepare(self) -> None:
         self._record_sweep()
-        if self.context.found.method:
-            # These fail for a guest that is in that state already, as after an autostart.
-            stop, start = (
-                "\n".join(
-                    f"({as_undo_step(self._job(getattr(one, name)))}) || true"
-                    for one in (self.commands, *self.siblings)
-                )
-                for name in ("stop", "start")
-            )
-            will_reboot = f"grep -qF {MARKER}= /proc/cmdline || exit 0"
-            self.context.record.change(
-                "stop the guests", name="guests", undo=f"{will_reboot}\n{stop}", late_undo=start
-            )
+        if not self.context.found.method:
+            return
+        # Both fail for a guest that is in that state already, as after an autostart. Whether ours
+        # is up shows when it is restored. A sibling is stopped once more, to make sure.
+        stop, start = (
+            [f"{self._step(one)} || true"] for one in (self.commands.stop, self.commands.start)
+        )
+        for number, sibling in enumerate(self.siblings):
+            down, up = self._step(sibling.stop), self._step(sibling.start)
+            was_up = f'[ ! -e "$state/stopped-{number}" ] ||'
+            stop.append(f"{was_up} {down} || true")
+            start.append(f"{was_up} {up} || {{ {down} && {up}; }} || failed=yes")
+        start.append('[ -z "${failed-}" ] || { echo "another guest did not start again"; exit 1; }')
+        will_reboot = f"grep -qF {MARKER}= /proc/cmdline || exit 0"
+        undo, late = "\n".join([will_reboot, *stop]), "\n".join(["failed=", *start])
+        self.context.record.change("stop the guests", name="guests", undo=undo, late_undo=late)
 
-    def set_up(self) -> None:
-        super().set_up()
+    def set_up(self, owner: Owner) -> None:
+        super().set_up(owner)
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def _keep_alive(self) -> None:
@@ -82,8 +86,14 @@ class HypervisorStation(Station):
 
     def _stop_guests(self) -> None:
         self.context.voice.doing("stopping the guest")
-        for sibling in self.siblings:
-            self._run(sibling.stop)
+        # This also makes sure that the record which would start them again is still there.
+        lines = [
+            f'[ -e "$state/stopped-{n}" ] && again=yes || again=; : >"$state/stopped-{n}"\n'
+            f'{self._step(sibling.stop)} 9>&- || [ -n "$again" ] || rm "$state/stopped-{n}"'
+            for n, sibling in enumerate(self.siblings)
+        ]
+        timeout = 600 + len(lines) * self.commands.hook_timeout
+        self.context.record.change("stop the guests", "\n".join(lines), timeout=timeout)
         problem = self._run(self.commands.stop)
         deadline = time.monotonic() + self.commands.hook_timeout
         self.guest.host.close()
@@ -118,3 +128,7 @@ class HypervisorStation(Station):
         self.ended.set()
         with self.in_use:
             super().restore()
+            # Someone else's restore may have taken the step that starts it.
+            if self.owner and self.context.found.method and not self.guest.answers():
+                with suppress(TargetError):
+                    self._run(self.commands.start)

@@ -10,18 +10,19 @@ from mitbench.runner.bench import Bench
 from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
+from mitbench.runner.link import Silent
 from mitbench.runner.settings import take_back_config
 from mitbench.runner.sites import SCRATCH, assign_sites
 from mitbench.runner.station import Station
-from mitbench.store.writer import Boot
+from mitbench.store.writer import Boot, RunWriter
 from mitbench.workloads import Site
 from mitbench.workloads.served import client_of
 
 
 class MeasuredStation(Station):
-    def __init__(self, context: Context, clients: dict[str, Station]) -> None:
+    def __init__(self, context: Context, run: RunWriter, clients: dict[str, Station]) -> None:
         super().__init__(context)
-        self.clients = clients
+        self.run, self.clients = run, clients
         self.hypervisor: HypervisorStation | None = None
         self.benches: list[Bench] = []
         self.paused = False
@@ -32,7 +33,7 @@ class MeasuredStation(Station):
             client = client_of(self.context.matrix.workloads[name])
             own = replace(site, service=self.context.found.services[client]) if client else site
             helper = self.clients[client].context if client else None
-            self.benches.append(Bench(self.context, name, own, helper))
+            self.benches.append(Bench(self.context, self.run, name, own, helper))
 
     def lacks_samples(self, slot: Slot) -> bool:
         return any(bench.lacks_samples(slot) for bench in self.benches)
@@ -65,9 +66,15 @@ class MeasuredStation(Station):
         probes.install(context.host, context.found.facts.arch, names, folder, record.root)
 
     def recover(self) -> None:
-        for helper in (*filter(None, [self.hypervisor]), *self.clients.values()):
-            helper.recover()
+        if self.hypervisor:
+            self.hypervisor.recover()
         super().recover()
+        for name, client in self.clients.items():
+            self.context.stop.check()
+            try:
+                client.recover()
+            except Silent as error:
+                raise Silent(f"client {name}: {error}") from None
 
     def begin(self, slot: Slot) -> Boot:
         if self.hypervisor is None:

@@ -14,7 +14,7 @@ from mitbench.runner.config_checks import (
     check_restraints,
     check_settings,
 )
-from mitbench.runner.inspection import Inspection
+from mitbench.runner.inspection import HYPERVISOR, Inspection
 from mitbench.runner.needs import check_client_needs, check_needs
 from mitbench.runner.packages import install_command
 
@@ -25,6 +25,11 @@ def inspect(found: Inspection, resuming: str | None = None) -> None:
         _check_method(found)
         check_flags(found)
         check_kernels(found)
+        if found.role == HYPERVISOR:
+            stopped = ", ".join([found.name, *found.matrix.siblings_of(found.name)])
+            found.warnings.append(
+                f"each reboot takes all its guests down; mitbench stops {stopped}"
+            )
     if not found.leftover:
         check_settings(found)
         check_restraints(found)

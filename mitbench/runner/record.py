@@ -41,17 +41,21 @@ class Owner:
     process: str
     """The controller's boot id, PID namespace, process id and start time."""
     started: str
+    target: str = ""
+    """For whose sake: a hypervisor or a client may serve several."""
+    lasting: bool = False
+    """It is meant to outlive its process, until someone restores the machine."""
     format: int = FORMAT
 
     @classmethod
-    def here(cls, run: str, folder: Path) -> "Owner":
+    def here(cls, run: str, folder: Path, target: str) -> "Owner":
         try:
             user = getpass.getuser()
         except (KeyError, OSError):
             user = str(os.getuid())
         now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
         process = f"{_process_space()} {_process_identity(os.getpid())}"
-        return cls(run, str(folder.absolute()), user, socket.gethostname(), process, now)
+        return cls(run, str(folder.absolute()), user, socket.gethostname(), process, now, target)
 
     @property
     def alive(self) -> bool | None:
@@ -159,6 +163,7 @@ mv -T "$draft" "$state"
         undo: str = "",
         late_undo: str = "",
         backup: str = "",
+        timeout: float = 600,
     ) -> None:
         """Record how to undo a change, then make it. The scripts may use $state."""
         self.steps += 1
@@ -174,11 +179,11 @@ mv -T "$draft" "$state"
                 file = f'"$state/{phase}/{step_name}"'
                 lines += [f'printf %s {text} >"$state/draft"', f'mv "$state/draft" {file}']
                 lines.append(f'sync {file} "$state/{phase}" 2>/dev/null || sync')
-        self._write(what, "\n".join([*lines, script]))
+        self._write(what, "\n".join([*lines, script]), timeout)
 
-    def _write(self, what: str, script: str) -> None:
+    def _write(self, what: str, script: str, timeout: float) -> None:
         try:
-            self.host.check(what, script, root=self.root, timeout=600)
+            self.host.check(what, script, root=self.root, timeout=timeout)
         except TargetError as error:
             # dash says "I/O error" where other shells name the cause.
             if not re.search("No space left|I/O error|quota exceeded", str(error)):
@@ -186,7 +191,7 @@ mv -T "$draft" "$state"
             release = (
                 f'state={quote(self.folder)}\nrm -f "$state/reserve"\ntrap {quote(_RESERVE)} EXIT'
             )
-            self.host.check(what, f"{release}\n({script}\n)", root=self.root, timeout=600)
+            self.host.check(what, f"{release}\n({script}\n)", root=self.root, timeout=timeout)
 
     def holds(self, name: str) -> bool:
         return self.host.run(f"ls {self._steps(name)}", root=self.root).status == 0

@@ -1,6 +1,7 @@
 """Restores a target's machines after whichever run has left something on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from mitbench.errors import InputError, TargetError
 from mitbench.hosts.host import Prompts
@@ -13,41 +14,40 @@ from mitbench.runner.restore import restore
 from mitbench.stop import Stop
 
 
-def machines_of(matrix: Matrix, names: list[str]) -> Iterator[tuple[str, Target]]:
-    """A hypervisor comes before its guest, which it may have to start."""
-    for name in names:
-        target = matrix.targets[name]
-        if target.hypervisor:
-            yield f"{name}: hypervisor", target.hypervisor.as_target()
-        yield name, target
-    yield from ((f"client {name}", client.as_target()) for name, client in matrix.clients.items())
+class Shared(Exception):
+    """A hypervisor or a client is at work for a target that is not being restored."""
 
 
-def rescue(
-    target: Target,
-    matrix: Matrix,
-    prompts: Prompts,
-    say: Callable[[str], None],
-    wait: float,
-    abandon: Stop,
-) -> Owner | None:
-    """Returns the run that had left something."""
-    with connect(target, matrix, prompts, wait) as host:
-        if not host.has_root and UndoRecord(host).owner():
-            host.ask_for_root()
-        plain, link = (
-            UndoRecord(host),
-            Link(host, target, matrix.file.absolute().parent, say, abandon),
-        )
-        left_by = None
-        for record in (*plain.numbered_ones(), plain):
-            owner = record.owner()
-            if owner and owner.alive:
-                raise InputError(
-                    f"{owner} is still running. Stop it with Ctrl-C; it restores itself"
-                )
-            restore(record, link)
-            if record.owner():
-                raise TargetError(f"restoring {record.system_folder} needs root; log in with sudo")
-            left_by = owner or left_by
-        return left_by
+@dataclass(frozen=True)
+class Rescue:
+    matrix: Matrix
+    targets: list[str]
+    prompts: Prompts
+    abandon: Stop
+
+    def machine(
+        self, target: Target, say: Callable[[str], None], wait: float, is_helper: bool
+    ) -> Owner | None:
+        """Returns the run that had left something."""
+        with connect(target, self.matrix, self.prompts, wait) as host:
+            if not host.has_root and UndoRecord(host).owner():
+                host.ask_for_root()
+            link = Link(host, target, self.matrix.file.absolute().parent, say, self.abandon)
+            plain, left_by = UndoRecord(host), None
+            for record in (*plain.numbered_ones(), plain):
+                if owner := record.owner():
+                    self._refuse_live(owner, is_helper)
+                restore(record, link)
+                if record.owner():
+                    raise TargetError(
+                        f"restoring {record.system_folder} needs root; log in with sudo"
+                    )
+                left_by = owner or left_by
+            return left_by
+
+    def _refuse_live(self, owner: Owner, is_helper: bool) -> None:
+        for_another = owner.target and owner.target not in self.targets
+        if is_helper and for_another and owner.alive is not False:
+            raise Shared(f"left alone: it serves {owner.target} in {owner}")
+        if owner.alive:
+            raise InputError(f"{owner} is still running. Stop it with Ctrl-C; it restores itself")

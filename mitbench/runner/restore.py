@@ -22,6 +22,9 @@ class NotRestored(MitbenchError):
         danger = "It may be running without its mitigations. If it hangs, power-cycle it."
         if isinstance(reason, _StepFailed):
             danger = "Mend that, or delete that step to skip it."
+        self.about_a_client = (
+            f"its folders could not be removed: {reason}. `mitbench restore MATRIX` tries again"
+        )
         super().__init__(
             f"NOT CONFIRMED AS RESTORED: {reason}.\n{danger} Then run `mitbench restore MATRIX`, "
             f"or on the target: {'sudo ' if record.root else ''}sh {record.folder}/restore"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 import secrets
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -77,7 +78,7 @@ def run_plan(
 ) -> dict[str, Outcome]:
     series = {rig.name: rig.target.pool or rig.name for rig in rigs}
     hosts = Counter(series.values())
-    rounds = {name: Rounds(name, number, plan, run, deadline) for name, number in hosts.items()}
+    rounds = {name: Rounds(name, number, plan, run) for name, number in hosts.items()}
     runs = {}
     for rig in rigs:
         pace = Pace(rig.name, rig.target, plan, emit, hosts[series[rig.name]])
@@ -86,8 +87,10 @@ def run_plan(
 
     def run_lane(lane: list[Rig]) -> None:
         try:
-            for rig in lane:
-                runs[rig.name].carry_out(rounds[series[rig.name]])
+            for waiting, rig in zip(range(len(lane), 0, -1), lane, strict=True):
+                # Targets that take turns share the time that is left.
+                share = (deadline - time.monotonic()) / waiting
+                runs[rig.name].carry_out(rounds[series[rig.name]], time.monotonic() + share)
         except BaseException:
             stop.requested = True
             raise

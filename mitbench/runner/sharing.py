@@ -33,6 +33,14 @@ def tell_twins_apart(rigs: list[Rig]) -> None:
 
 
 def check_pools(rigs: list[Rig]) -> None:
+    for lane in lanes(rigs):
+        pools = [rig.target.pool for rig in lane]
+        for rig in lane[1:]:
+            if rig.target.pool and pools.count(rig.target.pool) > 1:
+                rig.machines[0].warnings.append(
+                    "it shares a client or a hypervisor with others of its pool, so the first of "
+                    "them takes all their rounds"
+                )
     firsts: dict[str, Inspection] = {}
     for rig in (rig for rig in rigs if rig.target.pool):
         found = rig.machines[0]

@@ -51,10 +51,9 @@ class Station:
         found = self.context.link.persist(partial(inspect_again, self.context.found, may_install))
         self.context = replace(self.context, found=found)
 
-    def set_up(self) -> None:
+    def set_up(self, owner: Owner) -> None:
         """Half a set-up cannot be trusted, so after a lost link it is undone and begun again."""
-        context = self.context
-        self.owner = Owner.here(context.run.info.id, context.run.path)
+        context, self.owner = self.context, owner
         for tries_left in (2, 1, 0):
             try:
                 context.record.claim(self.owner)

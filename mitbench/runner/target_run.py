@@ -1,7 +1,8 @@
 """Runs the plan on one target. However that ends, its machines are restored."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
@@ -15,6 +16,7 @@ from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.inspection import Inspection, Rig
 from mitbench.runner.measuring import MeasuredStation
 from mitbench.runner.pace import Pace, Voice
+from mitbench.runner.record import Owner
 from mitbench.runner.restore import NotRestored
 from mitbench.runner.rounds import Rounds
 from mitbench.runner.station import Station
@@ -41,10 +43,10 @@ class TargetRun:
         tag = str(10**7 + secrets.randbelow(9 * 10**7))
 
         def context(found: Inspection) -> Context:
-            return Context(found, run, Voice(pace, found.role), stop, abandon, tag)
+            return Context(found, Voice(pace, found.role), stop, abandon, tag)
 
         clients = {name: Station(context(found)) for name, found in rig.clients.items()}
-        self.machines = [MeasuredStation(context(found), clients) for found in rig.machines]
+        self.machines = [MeasuredStation(context(found), run, clients) for found in rig.machines]
         self.helpers: list[Station] = [*clients.values()]
         if rig.hypervisor:
             guest = self.machines[0]
@@ -56,12 +58,12 @@ class TargetRun:
         for machine in self.machines:
             machine.pause()
 
-    def carry_out(self, rounds: Rounds) -> Outcome:
+    def carry_out(self, rounds: Rounds, deadline: float) -> Outcome:
         outcome = self.outcome
         try:
             self.stop.check()
             self._make_ready(rounds.target)
-            self._measure(rounds)
+            self._measure(rounds, deadline)
             outcome.reached_end = True
         except NotRestored as error:
             outcome.not_restored = str(error)
@@ -69,6 +71,7 @@ class TargetRun:
             outcome.error = error
         except Interrupted:
             pass
+        rounds.leave(self.pace)
         self.pause()
         outcome.complete = outcome.reached_end and not any(
             None in bench.taken(slot) or bench.lacks_samples(slot)
@@ -98,22 +101,28 @@ class TargetRun:
             stock = self.run.keep_stock(series, asdict(machine.context.found.facts))
             machine.lay_out(Site(stock["cpus"], stock["memory_mb"]))
 
-    def _measure(self, rounds: Rounds) -> None:
+    def _measure(self, rounds: Rounds, deadline: float) -> None:
         def is_done(number: int) -> bool:
             slots = self.plan.round(number)
             return not any(self._machine_of(slot).lacks_samples(slot) for slot in slots)
 
-        numbers = rounds.unfinished(self.pace, is_done)
+        numbers = rounds.unfinished(self.pace, is_done, deadline)
         if first := next(numbers, None):
-            try:
-                for helper in self.helpers:
-                    helper.set_up()
-                for machine in self.machines:
-                    self._switch_to(machine)
-                    machine.set_up()
+            with self._claimed():
                 self._walk(chain([first], numbers))
-            finally:
-                self._restore()
+
+    @contextmanager
+    def _claimed(self) -> Iterator[None]:
+        owner = Owner.here(self.run.info.id, self.run.path, self.rig.name)
+        try:
+            for helper in self.helpers:
+                helper.set_up(owner)
+            for machine in self.machines:
+                self._switch_to(machine)
+                machine.set_up(owner)
+            yield
+        finally:
+            self._restore()
 
     def _walk(self, numbers: Iterable[int]) -> None:
         good: dict[str, Boot] = {}
@@ -141,14 +150,16 @@ class TargetRun:
                     self.pace.warn(text)
 
     def _restore(self) -> None:
-        """The hypervisor comes before its guest, which it may have to start."""
+        """The hypervisor first, since it may have to start the guest. Clients matter least."""
         self.pace.end()
-        failures = []
-        for station in (*self.helpers, *self.machines):
+        failures, stations = [], [*self.helpers, *self.machines]
+        for station in sorted(stations, key=lambda one: one.context.found.is_client):
+            found = station.context.found
             try:
                 station.restore()
             except NotRestored as error:
-                failures.append(": ".join(filter(None, (station.context.found.role, str(error)))))
+                text = error.about_a_client if found.is_client else str(error)
+                failures.append(": ".join(filter(None, (found.role, text))))
         self.outcome.not_restored = "\n".join(failures) or None
 
 

@@ -51,7 +51,7 @@ class Turn:
                 station.end(self.slot)
             self.boot, self.running, self.begun = None, None, True
             self.boot = station.begin(self.slot)
-            self.number = self.context.run.add_boot(self.boot)
+            self.number = self.station.run.add_boot(self.boot)
         for bench in [] if self.boot.problem else self.benches:
             self.running = bench
             bench.measure(self.slot, self.number, self.boot.facts["online"])

@@ -33,7 +33,9 @@ def choose_baselines(
         return dict.fromkeys(configs, wanted or usual)
     levels = levels_of(columns, rows)
     choices = {f"{name}={level}" for own in levels.values() for name, level in own.items()}
-    fitting = [one for one in choices if wanted in (one, one.partition("=")[2])]
+    factor, equals, level = wanted.partition("=")
+    spellings = (wanted, factor.lower() + equals + level)
+    fitting = [one for one in choices if one in spellings or wanted == one.partition("=")[2]]
     if len(fitting) != 1:
         advice = did_you_mean(wanted, [*configs, *sorted(choices)])
         raise InputError(f"there is no config '{wanted}' to be the baseline. {advice}")

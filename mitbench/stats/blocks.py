@@ -37,6 +37,12 @@ def _by_host(values: Array, hosts: Hosts) -> dict[str, Array]:
     return {host: values[names == host] for host in dict.fromkeys(hosts)}
 
 
+def levelled(groups: Sequence[tuple[Array, Hosts]]) -> list[Array]:
+    """Each group's values, which are positive, as an average host would have given them."""
+    effects = host_effects([(np.log(values), hosts) for values, hosts in groups])
+    return [values / np.exp([effects[host] for host in hosts]) for values, hosts in groups]
+
+
 def host_effects(groups: Sequence[tuple[Array, Hosts]]) -> dict[str, float]:
     """How far each host lies above the others, apart from what the groups explain."""
     names = list(dict.fromkeys(host for _, hosts in groups for host in hosts))

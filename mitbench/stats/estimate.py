@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from mitbench.stats.blocks import contrast, host_effects
+from mitbench.stats.blocks import contrast, levelled
 from mitbench.stats.moments import variance, welch_df
 from mitbench.stats.nights import Reading
 from mitbench.stats.results import Array
@@ -73,9 +73,10 @@ def estimate_in_pool(own: Reading, others: list[Reading], better: Better) -> Est
     if len(others) == 1 and (found := contrast(*groups[0], *groups[1])):
         change = found.difference if better == "higher" else -found.difference
         return Estimate(change, found.error, found.df, log=True)
-    effects = host_effects(groups) if len(others) > 1 else {}
-    levelled = [np.exp(logs - [effects.get(host, 0) for host in on]) for logs, on in groups]
-    return estimate(levelled[0], levelled[1:], better)
+    means = [one.means for one in readings]
+    if len(others) > 1:
+        means = levelled([(one.means, one.hosts) for one in readings])
+    return estimate(means[0], means[1:], better)
 
 
 class _Mean(NamedTuple):

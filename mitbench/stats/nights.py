@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,10 @@ class Reading:
     hosts: Sequence[str] = ()
     """Of each boot, in a pool."""
 
+    def on(self, hosts: set[str]) -> "Reading":
+        kept = [number for number, host in enumerate(self.hosts) if host in hosts]
+        return replace(self, means=self.means[kept], hosts=[self.hosts[number] for number in kept])
+
 
 @dataclass(frozen=True)
 class Night:
@@ -93,11 +97,17 @@ def condense(source: str, samples: Samples, baseline: str | None = None) -> Nigh
         for name in columns
         if name not in (*NO_CONDITIONS, *_OF_THE_WORKLOAD) and not name.startswith(FACTOR)
     ]
+    machines = _facts(columns, ("target", "config"), machine)
+    if POOL_HOST in columns:
+        for target, rows in columns["target"].split(np.arange(len(values))).items():
+            hosts = ", ".join(sorted(columns[POOL_HOST].distinct(rows)))
+            for facts in (one for owner, one in machines.items() if hosts and owner[0] == target):
+                facts["hosts"] = (hosts,)
     return Night(
         source,
         _baselines(columns, samples.baseline, baseline),
         _readings(source, columns, values) if len(values) else {},
-        _facts(columns, ("target", "config"), machine),
+        machines,
         _facts(columns, ("target", "workload"), list(_OF_THE_WORKLOAD)),
         _facts(columns, ("target", "workload"), list(_LIMITS)),
         samples.notes,

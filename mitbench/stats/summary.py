@@ -31,6 +31,8 @@ def summarise(all_series: list[Series], config: str, margin: float) -> Summary:
     first = all_series[0]
     baseline = first.baselines[config]
     summary = Summary(first.target, config, baseline, len(metrics))
+    if not any(baseline in series.points for series in all_series):
+        return replace(summary, reason=f"{baseline} has no samples, or a filter leaves it out")
     if not usable:
         return replace(summary, reason="no workload has a percentage for this config")
     weights = [(series, 1 / len(metrics) / metrics[series.workload]) for series, _, _ in usable]

@@ -1,6 +1,7 @@
 """Reads and merges sources, each a run folder or a CSV file, and writes them as CSV."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,10 +30,17 @@ def list_nights(names: Sequence[str]) -> list[str]:
     nights = []
     for name in names:
         path = Path(name)
-        inside = sorted(path.iterdir()) if path.is_dir() and not _is_night(path) else []
+        inside = (
+            sorted(path.iterdir(), key=_by_number) if path.is_dir() and not _is_night(path) else []
+        )
         nights += [str(one) for one in inside if _is_night(one)] or [name]
     _refuse_repeats([Path(name) for name in nights])
     return nights
+
+
+def _by_number(path: Path) -> str:
+    """So that night2 comes before night10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)
 
 
 def _is_night(path: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mitbench.kernel.status import is_weakened
-from mitbench.samples import VULNERABILITY
+from mitbench.samples import HYPERVISOR, VULNERABILITY
 from mitbench.stats.nights import Difference, Facts, Key, Night, differences
 
 _SMT_OFF = {"off", "forceoff", "notsupported"}
@@ -71,10 +71,11 @@ def _lost(then: Facts, now: Facts) -> dict[str, tuple[str, str]]:
         if after not in then[name] and is_weakened(before, after, smt_on)
     }
     # `pti=on` shows in no status file on an immune CPU.
-    meltdown = f"{VULNERABILITY}meltdown"
-    same_status = then.get(meltdown) == now.get(meltdown)
-    if same_status and then.get("pti") == ("on",) and "off" in now.get("pti", ()):
-        lost["pti"] = ("on", "off")
+    for prefix in ("", HYPERVISOR):
+        meltdown, pti = f"{VULNERABILITY}{prefix}meltdown", f"{prefix}pti"
+        same_status = then.get(meltdown) == now.get(meltdown)
+        if same_status and then.get(pti) == ("on",) and "off" in now.get(pti, ()):
+            lost[pti] = ("on", "off")
     return lost
 
 

@@ -1,7 +1,8 @@
 """Judges tonight's run against references, and its configs against a budget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from mitbench.errors import Exit, InputError
@@ -16,6 +17,8 @@ FALSE_ALARMS = 0.01
 """The chance of a red night when no series is past its limit. All checks share it."""
 POWER = 0.9
 _USUAL_CATCH = 10.0
+# A check that only a loss beyond this would fail has not judged anything.
+_BLIND = 50.0
 
 Kind = Literal["reference", "budget"]
 Outcome = Literal["failed", "missing", "undecided", "passed", "improved", "new"]
@@ -28,6 +31,8 @@ class Rules:
     catch: float | None = None
     strict: bool = False
     better: Better | None = None
+    configs: Sequence[str] = ()
+    """Patterns for those to judge. Their baselines are needed all the same."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +89,19 @@ def run_gate(tonight: Night, references: list[Night], rules: Rules) -> Gate:
     keys = _expected(tonight, references)
     pending = [_against(references, tonight, key, rules) for key in keys if references]
     pending += _budgets(tonight, keys, rules)
+    if rules.configs:
+        pending = [
+            one for one in pending if any(fnmatchcase(one[0].config, p) for p in rules.configs)
+        ]
     if not pending:
         raise InputError(
             "there is nothing to judge. Name a reference with --against, or give a run of two or "
-            "more configs a --budget"
+            "more configs a --budget; and check --config"
         )
+    has_budget = any(check.kind == "budget" for check, _ in pending)
+    unused = (
+        [] if has_budget or rules.budget is None else ["There is no config to hold to --budget."]
+    )
     level = FALSE_ALARMS / max(1, sum(found is not None for _, found in pending))
     return Gate(
         tonight.source,
@@ -97,7 +110,7 @@ def run_gate(tonight: Night, references: list[Night], rules: Rules) -> Gate:
         [_judge(check, found, level, rules) if found else check for check, found in pending],
         list(lost_mitigations(references, tonight)),
         drifts(references, tonight),
-        list(dict.fromkeys(_warnings(tonight, references, keys, rules))),
+        list(dict.fromkeys([*_warnings(tonight, references, keys, rules), *unused])),
     )
 
 
@@ -139,6 +152,10 @@ def _against(references: list[Night], tonight: Night, key: Key, rules: Rules) ->
     if why := _absence(tonight, key):
         return replace(check, reason=why), None
     earlier = [reading for night in references if (reading := night.measured(key))]
+    if any(night.readings for night in references) and not any(
+        reading.samples for night in references for reading in night.readings.values()
+    ):
+        return replace(check, reason="every sample of the reference failed"), None
     if not earlier:
         return replace(check, outcome="new"), None
     return _estimate(check, tonight.readings[key], earlier, rules)
@@ -175,6 +192,11 @@ def _estimate(check: Check, own: Reading, others: list[Reading], rules: Rules) -
     for name in ("unit", "better"):
         if len(texts := {getattr(one, name) for one in (own, *others)} - {""}) > 1:
             return replace(check, reason=f"`{name}` is both {' and '.join(sorted(texts))}"), None
+    if own.hosts and all(one.hosts for one in others):
+        shared = set(own.hosts) & {host for one in others for host in one.hosts}
+        if not shared:
+            return replace(check, reason=f"no host of the pool ran in {check.against} too"), None
+        own, others = own.on(shared), [one.on(shared) for one in others if shared & set(one.hosts)]
     boots = [len(one.means) for one in others]
     # Many nights of one boot each show how far one boot strays.
     if len(own.means) < 2 and not (len(others) >= ENOUGH_NIGHTS and max(boots) == 1):
@@ -192,9 +214,13 @@ def _judge(check: Check, found: Estimate, level: float, rules: Rules) -> Check:
     # Rounded, so that a loss of exactly the limit is not past it by an error in the last digit.
     low, high = (round(end, 9) for end in found.bounds(ALPHA / 2))
     surely_above, surely_below = (round(end, 9) for end in found.bounds(level))
+    catches = min(100, found.catches(check.limit_pct, level, POWER))
     outcome: Outcome = "passed"
     if surely_below < -check.limit_pct:
         outcome = "failed"
+    elif high < -check.limit_pct and catches > _BLIND:
+        outcome = "missing"
+        check = replace(check, reason="it looks like a loss, but too few boots to confirm it")
     elif low < -check.limit_pct:
         outcome = "undecided"
     elif check.kind == "reference" and surely_above > check.limit_pct:
@@ -206,7 +232,7 @@ def _judge(check: Check, found: Estimate, level: float, rules: Rules) -> Check:
         change_pct=found.percent(found.change),
         low_pct=low,
         high_pct=high,
-        catches_pct=min(100, found.catches(check.limit_pct, level, POWER)),
+        catches_pct=catches,
         should_catch_pct=rules.catch or max(_USUAL_CATCH, twice),
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mitbench.errors import InputError
+from mitbench.stats.blocks import levelled
 from mitbench.stats.change_points import LEAST_NIGHTS, find_changes, levels_of, noise_of
 from mitbench.stats.nights import Difference, Key, Night, differences
 from mitbench.stats.results import Array
@@ -96,7 +97,10 @@ def _trend(
     better = choose_direction(last.better, last.unit, fallback)
     if better is None:
         warnings.append(ASSUMED_HIGHER)
-    means = [nights[number].readings[key].means for number in numbers]
+    readings = [nights[number].readings[key] for number in numbers]
+    means = [one.means for one in readings]
+    if all(one.hosts and one.means.min() > 0 for one in readings):
+        means = levelled([(one.means, one.hosts) for one in readings])
     values = np.array([one.sum() / len(one) for one in means])
     log, scale = values.min() > 0, float(np.abs(values).mean()) or 1
     scaled = np.log(values / scale) if log else values / scale
