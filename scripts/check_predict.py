@@ -2,7 +2,7 @@
 """Sets the forecast of `mitbench predict` beside the measured loss, on the real guest.
 
 One run calibrates, and measures three programs with and without the mitigations. Then each
-program is watched on the stock boot, which has them. Takes about a quarter of an hour.
+program is watched on the stock boot, which has them. Takes about 12 minutes on idle cores.
 """
 
 import argparse
@@ -18,14 +18,14 @@ from tests.helpers import Cli, command
 
 PROGRAMS = {
     "dd, a byte at a time": "dd if=/dev/zero of=/dev/null bs=1 count=60000",
-    "dd, 16 KiB, upper-cased": "dd if=/dev/zero of=/dev/null bs=16k count=15000 conv=ucase",
+    "dd, 4 KiB, upper-cased": "dd if=/dev/zero of=/dev/null bs=4k count=40000 conv=ucase",
     "awk, arithmetic": "awk 'BEGIN { for (i = 0; i < 3000000; i++) sum += i }'",
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--boots", type=int, default=5)
+    parser.add_argument("--boots", type=int, default=8)
     cli = Cli(Path(tempfile.mkdtemp(prefix="mitbench-predict-")))
     run = cli.folder / "run"
     print(f"saving to {run}", flush=True)

@@ -5,6 +5,7 @@ system paths are rewritten into the folder, `systemctl` and `reboot` are stand-i
 the shell runs as nobody.
 """
 
+import getpass
 import itertools
 import os
 import re
@@ -25,7 +26,7 @@ STOCK = "BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet"
 _NOBODY = 65534
 _SYSTEM_PATH = re.compile(
     r"(?<![\w/.*}])(?=/(?:boot|efi|etc|run|sys|var/(?:lib|tmp))\b"
-    r"|/proc/(?:cmdline|cpuinfo|sys)\b)"
+    r"|/proc/(?:cmdline|cpuinfo|irq|swaps|sys)\b)"
 )
 _FILES = {
     "boot/vmlinuz": "",
@@ -45,6 +46,10 @@ initrd /boot/initrd.img-5.10.0-1
     "bin/uname": '[ "$1" = -r ] && echo 6.1.0 || echo x86_64',
     "bin/kexec": "exit 1",
     "bin/sync": "",
+    "bin/nice": '[ $# = 0 ] && echo -20 || { shift 2; exec "$@"; }',
+    "bin/ionice": '[ $# = 0 ] && echo realtime || { shift 4; exec "$@"; }',
+    "bin/setpriv": 'shift 5; exec "$@"',
+    "bin/swapoff": "exit 1",
     "bin/systemd-detect-virt": "echo none",
 }
 _FOLDERS = ("run/systemd/system", "etc/systemd/system", "var/lib", "var/tmp")
@@ -70,9 +75,13 @@ class SimulatedHost(Host):
         self.boot()
         for file in (self.root / "bin").iterdir():
             file.chmod(0o755)
+        self.hand_over()
+        return self
+
+    def hand_over(self):
+        """Lets its shell write the files that a test has made."""
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", self.root], check=True)
-        return self
 
     def write(self, name, text):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -100,6 +109,7 @@ class SimulatedHost(Host):
             "proc/cmdline": line,
             "proc/sys/kernel/osrelease": line.split()[0].partition("-")[2] or "6.1.0",
             "proc/sys/vm/swappiness": 60,
+            "proc/sys/vm/drop_caches": 0,
             "proc/cpuinfo": f"vendor_id: GenuineIntel\nflags: fpu {'pti' if pti else ''}",
             "proc/sys/kernel/random/boot_id": uuid.uuid4(),
             "sys/devices/system/cpu/online": "0-1" if smt else "0",
@@ -143,7 +153,11 @@ class SimulatedHost(Host):
             capture_output=True,
             cwd=self.root,
             env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "MITBENCH_STATE_HOME": "/var/lib"}
-            | {"ROOT": self.root, "HOME": self.root},
+            | {
+                "ROOT": self.root,
+                "HOME": self.root,
+                "SUDO_USER": "nobody" if account else getpass.getuser(),
+            },
             **account,
         )
         if (self.root / "rebooting").exists():

@@ -20,6 +20,7 @@ from mitbench.cli import (
     restore,
     run,
     status,
+    tune,
 )
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, MitbenchError
@@ -63,6 +64,7 @@ for command in (
     report.report,
     attribute.attribute,
     predict.predict,
+    tune.tune,
     gate.gate,
     history.history,
     export.export,

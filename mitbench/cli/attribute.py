@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from mitbench.cli import targets
 from mitbench.cli.formats import chosen_format, format_option, show
 from mitbench.cli.output import deliver, output_option, refuse_overwriting
 from mitbench.cli.running import Request, Study, carry_out, request_options
@@ -11,6 +12,7 @@ from mitbench.errors import InputError
 
 
 @click.command()
+@targets.matrix_argument
 @request_options
 @format_option("html")
 @output_option
@@ -33,7 +35,7 @@ def attribute(file: Path, format_: str | None, output: Path | None, **options: A
     if file.is_dir():
         report(file)
         return
-    matrix, study = load_matrix(file, own_configs=False), Study("attribute", choose_configs)
+    matrix, study = load_matrix(file, mode="flags"), Study("attribute", choose_configs)
     click.get_current_context().exit(carry_out(matrix, Request(**options), report, study))
 
 

@@ -64,6 +64,8 @@ def _inspect(matrix: Matrix, names: list[str]) -> None:
                 click.echo(_summary(found))
                 for disk in found.disks:
                     click.echo(f"  {disk}")
+                if found.matrix.workloads and not found.is_client:
+                    _list_noise(found)
         targets.refuse_problems(results)
 
 
@@ -74,3 +76,12 @@ def _summary(found: Inspection) -> str:
         parts.append(f"boots by {found.method.name}")
     state = "not ready" if found.problems else "ready"
     return printable(f"{found.title}: {state} ({', '.join(filter(None, parts))})")
+
+
+def _list_noise(found: Inspection) -> None:
+    from mitbench.knobs.catalogue import noise_sources
+    from mitbench.knobs.view import read_view
+
+    for knob, noise in noise_sources(read_view(found.host)).items():
+        if knob not in found.knobs:
+            click.echo(f"  noise: {noise} (knob: {knob})")

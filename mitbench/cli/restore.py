@@ -40,7 +40,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     from mitbench.matrix.load import load_matrix
     from mitbench.runner.rescue import Rescue
 
-    matrix = load_matrix(file, targets_only=True)
+    matrix = load_matrix(file, mode="targets")
     with Signals() as signals:
         signals.defer()
         names = targets.choose_targets(matrix, wanted)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from mitbench.cli import targets
 from mitbench.cli.formats import show
 from mitbench.cli.output import complain
 from mitbench.cli.running import Request, carry_out, request_options
@@ -11,6 +12,7 @@ from mitbench.cli.types import Duration, Percent
 
 
 @click.command()
+@targets.matrix_argument
 @request_options
 @click.option(
     "--max-time", type=Duration(), help="Begin no round that would end later than this, as in 2h."

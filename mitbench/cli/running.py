@@ -19,8 +19,8 @@ from mitbench.text import count
 if TYPE_CHECKING:
     from mitbench.hosts.facts import Facts
     from mitbench.hosts.host import Prompts
+    from mitbench.matrix.load import Mode
     from mitbench.matrix.model import Matrix
-    from mitbench.matrix.plan import Plan
     from mitbench.runner.inspection import Rig
     from mitbench.runner.target_run import Outcome
     from mitbench.store.folder import RunInfo
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _OPTIONS = [
-    targets.matrix_argument,
     click.option(
         "--out",
         type=click.Path(path_type=Path),
@@ -83,10 +82,8 @@ def carry_out(
     from mitbench.store import folder
     from mitbench.store.writer import RunWriter
 
-    out = request.out or (folder.newest_run(matrix.name) if request.resume else None)
-    earlier = _earlier_run(out, matrix, study) if request.resume and out else None
-    if out and not earlier:
-        folder.refuse_used(out)
+    command = study.name if study else "run"
+    out, earlier = find_run(matrix, request, command, "flags" if study else "whole")
     names = targets.choose_targets(
         matrix, request.wanted or tuple(earlier.targets if earlier else ())
     )
@@ -99,8 +96,9 @@ def carry_out(
     )
     with Signals() as signals, survey(matrix, names, prompts, LogLines(), purpose) as results:
         ready = targets.refuse_problems(results, may_skip=True)
-        if not request.yes:
-            _ask_consent(planner.plan, ready, prompts)
+        plan = planner.plan
+        times = "up to " * bool(plan.spare) + count(len(plan.slots + plan.spare) + 1, "time")
+        ask_consent(ready, f"{times}, with the configs' kernel flags", prompts, request.yes)
         path = out or folder.unused_folder(matrix.name)
         deadline = request.began + (request.max_time or math.inf)
         signals.defer()
@@ -112,7 +110,7 @@ def carry_out(
                 )
     down = {name: error for name, error in results.items() if isinstance(error, TargetError)}
     outcomes |= {name: Outcome(error=error) for name, error in down.items()}
-    return _conclude(path, outcomes, signals.exit_code, report)
+    return conclude(path, outcomes, signals.exit_code, report)
 
 
 class _Planner:
@@ -162,34 +160,37 @@ def _most_rounds(matrix: Matrix, precision: float | None, most: int | None) -> i
     return (most or max(30, 2 * matrix.boots)) if precision else None
 
 
-def _earlier_run(path: Path, matrix: Matrix, study: Study | None) -> RunInfo | None:
-    """None where the run was killed before it stored anything."""
+def find_run(
+    matrix: Matrix, request: Request, command: str, mode: Mode
+) -> tuple[Path | None, RunInfo | None]:
+    """The folder, where it is known already, and the run in it that is to be resumed."""
     from mitbench.matrix.load import parse_matrix
     from mitbench.store import folder
 
-    if not (path / folder.DESCRIPTION).exists():
-        return None
+    path = request.out or (folder.newest_run(matrix.name) if request.resume else None)
+    # A run may have been killed before it stored anything.
+    if not (path and request.resume and (path / folder.DESCRIPTION).exists()):
+        if path:
+            folder.refuse_used(path)
+        return path, None
     info, kept = folder.read_info(path), path / folder.MATRIX
     text = kept.read_text("utf-8") if kept.exists() else ""
-    began_by, asked_by = next(iter(info.study), "run"), study.name if study else "run"
-    if began_by != asked_by:
+    if (began_by := next(iter(info.study), "run")) != command:
         raise InputError(f"{path} was begun by `mitbench {began_by}`; resume it with that")
-    if text and parse_matrix(text, matrix.file, own_configs=not study).meaning != matrix.meaning:
+    if text and parse_matrix(text, matrix.file, mode).meaning != matrix.meaning:
         raise InputError(
             f"{matrix.file} has changed since that run began, so its samples would not compare. "
             f"Put back the version in {kept}, or start a new run without --resume"
         )
-    return info
+    return path, info
 
 
-def _ask_consent(plan: Plan, ready: list[Rig], prompts: Prompts) -> None:
+def ask_consent(ready: list[Rig], how: str, prompts: Prompts, given: bool) -> None:
     for found in (found for rig in ready for found in rig.everything):
-        if found.matrix.needs_reboot and not (found.target.allow_reboot or found.target.qemu):
-            question = (
-                f"Reboot {found.title} ({found.facts.hostname}) "
-                f"{'up to ' * bool(plan.spare)}{count(len(plan.slots + plan.spare) + 1, 'time')}, "
-                "with the configs' kernel flags?"
-            )
+        if found.matrix.needs_reboot and not (
+            given or found.target.allow_reboot or found.target.qemu
+        ):
+            question = f"Reboot {found.title} ({found.facts.hostname}) {how}?"
             if not prompts.confirm(question):
                 raise InputError(
                     f"{found.title} may not be rebooted, so nothing was changed. To allow it, pass "
@@ -197,7 +198,7 @@ def _ask_consent(plan: Plan, ready: list[Rig], prompts: Prompts) -> None:
                 )
 
 
-def _conclude(
+def conclude(
     path: Path,
     outcomes: dict[str, Outcome],
     signal_code: int | None,

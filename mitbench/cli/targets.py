@@ -105,6 +105,7 @@ def plan_text(plan: Plan, names: list[str]) -> str:
             subsequent_indent="  ",
         )
     )
+    lines += [f"Knobs: {', '.join(matrix.knobs)}"] if matrix.knobs else []
     total = plan.seconds(names)
     guesses = ", ".join(plan.guesses(names))
     lines.append(
@@ -136,6 +137,7 @@ def _settings_text(settings: Settings) -> str:
 
 
 def warn_about(matrix: Matrix, offline: bool = False) -> None:
+    from mitbench.knobs.catalogue import KNOBS
     from mitbench.workloads.base import COMPUTE_ONLY
 
     # An inspection says the same, knowing the machine.
@@ -143,7 +145,10 @@ def warn_about(matrix: Matrix, offline: bool = False) -> None:
         warn(warning)
     if matrix.boots == 1 and matrix.needs_reboot:
         warn("with one boot per config, the flags and the noise between boots cannot be told apart")
-    if matrix.is_compute_only:
+    for name in matrix.knobs:
+        if KNOBS[name].changes_cost:
+            warn(f"the knob {name} changes the cost being measured: {KNOBS[name].changes_cost}")
+    if matrix.is_compute_only and len(matrix.configs) > 1:
         warn(COMPUTE_ONLY)
 
 

@@ -17,6 +17,7 @@ echo "arch:$(uname -m)"
 echo "virtualization:$(systemd-detect-virt --vm 2>/dev/null)"
 echo "dracut:$(command -v dracut)"
 echo "user:$(id -un)"
+echo "path:$PATH"
 """
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "amd"}
@@ -27,6 +28,7 @@ class Facts:
     boot_id: str
     hostname: str
     user: str
+    path: str
     distribution: str
     """ID and ID_LIKE of os-release, such as "ubuntu debian"."""
     virtualization: str
@@ -87,6 +89,7 @@ def parse_facts(text: str) -> Facts:
         boot_id=first(BOOT_ID),
         hostname=first("/proc/sys/kernel/hostname"),
         user=first("user"),
+        path=first("path"),
         distribution=f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".strip(),
         virtualization=first("virtualization"),
         arch=first("arch"),

@@ -66,7 +66,9 @@ def _token(word: str) -> Token:
     return Token(word[:equals], value[1:].removesuffix('"') if value.startswith('"') else value)
 
 
-def compose(stock: Cmdline, flags: Cmdline | None, marker: str, dracut: bool = False) -> Cmdline:
+def compose(
+    stock: Cmdline, flags: Cmdline | None, marker: str, dracut: bool = False, knobs: str = ""
+) -> Cmdline:
     """The line for one boot: the host's own, with `flags` in place of its mitigation flags.
 
     Appending would not do: which of two conflicting flags wins depends on the kernel version.
@@ -87,7 +89,7 @@ def compose(stock: Cmdline, flags: Cmdline | None, marker: str, dracut: bool = F
     if dracut:
         kept += [Token("rd.shell", "0"), Token("rd.emergency", "reboot")]
     # The marker comes last because loaders cut a long line from the end.
-    added = (*(flags.kernel if flags else ()), Token(MARKER, marker))
+    added = (*parse(knobs).kernel, *(flags.kernel if flags else ()), Token(MARKER, marker))
     return Cmdline((*kept, *added), stock.init)
 
 

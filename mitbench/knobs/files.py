@@ -12,10 +12,14 @@ def read_files(host: Host, paths: Iterable[str]) -> dict[str, str]:
     """Those that can be read."""
     if not (wanted := list(paths)):
         return {}
+    # With no process for each: a large machine has thousands.
     script = f"""for file in {join(wanted)}; do
-    if text=$(cat "$file" 2>/dev/null); then printf '=%s\\0' "$text"; else printf '\\0'; fi
+    text=
+    while IFS= read -r line || [ -n "$line" ]; do text="$text$line
+"; line=; done 2>/dev/null <"$file" && [ -n "$text" ] && printf '=%s' "${{text%?}}"
+    printf '\\0'
 done"""
-    texts = host.check("read the kernel's settings", script, root=host.has_root).split("\0")
+    texts = host.run(script, root=host.has_root).stdout.split("\0")
     return {path: text[1:] for path, text in zip(wanted, texts, strict=False) if text}
 
 
@@ -39,16 +43,19 @@ def undo_script(saved: Mapping[str, str]) -> str:
     return "\n".join(["status=0", *lines, "[ $status = 0 ]"])
 
 
-def write_files(host: Host, values: Mapping[str, str]) -> str | None:
-    """Writes, and reads back. Returns what did not hold."""
+def write_files(host: Host, values: Mapping[str, str]) -> dict[str, str]:
+    """Writes, and reads back. Returns what is wrong with each that did not hold."""
     lines = [f"[ ! -e {quote(path)} ] || {_write(path, value)}" for path, value in values.items()]
-    refusals = host.run("\n".join(lines), root=True).stderr
-    now = read_files(host, values)
+    if any(path.endswith("_freq") for path in values):
+        # The kernel applies a frequency limit a moment later.
+        lines.append("sleep 0.2")
+    refusals = host.run("\n".join(lines), root=True).stderr.splitlines()
+    now, problems = read_files(host, values), {}
     for path, value in values.items():
+        name = shown_name(path)
         if path not in now:
-            return f"{shown_name(path)} does not exist in this boot"
-        if not agrees(value, now[path]):
-            said = "".join(line for line in refusals.splitlines() if path in line)
-            why = f" ({last_line(said.rpartition(': ')[2])})" if said else ""
-            return f"{shown_name(path)} reads '{last_line(now[path])}' after writing '{value}'{why}"
-    return None
+            problems[path] = f"{name} does not exist in this boot"
+        elif not agrees(value, now[path]):
+            why = "".join(f" ({line.rpartition(': ')[2]})" for line in refusals if path in line)
+            problems[path] = f"{name} reads '{last_line(now[path])}' after writing '{value}'{why}"
+    return problems

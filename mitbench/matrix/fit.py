@@ -2,9 +2,11 @@
 
 from mitbench.errors import did_you_mean
 from mitbench.kernel.lint import lint, lint_for_target
+from mitbench.knobs.catalogue import KNOBS
 from mitbench.matrix.configs import Config, Settings
 from mitbench.matrix.factors import Design
 from mitbench.matrix.machines import Client, Target
+from mitbench.matrix.tuning import erased_factor
 from mitbench.matrix.yaml_tree import KeyPath, Tree
 from mitbench.workloads import Workload
 from mitbench.workloads.served import client_of
@@ -90,3 +92,24 @@ def check_clients(
         if remote and target.qemu:
             why = f"only this machine reaches a `qemu` guest; make {remote[0]} `local: true`"
             tree.complain(("targets", name, "qemu"), why)
+
+
+def check_knobs(
+    tree: Tree,
+    knobs: tuple[str, ...],
+    targets: dict[str, Target],
+    configs: dict[str, Config],
+    workloads: dict[str, Workload],
+) -> None:
+    pinned = next((name for name, workload in workloads.items() if workload.pin), None)
+    for name in knobs:
+        if what := erased_factor(name, configs):
+            tree.complain(("knobs",), f"{name} would erase {what}; list the knobs without it")
+        elif pinned and name in ("isolation", "cores-offline"):
+            tree.complain(("knobs",), f"{name} chooses the CPUs itself; remove `pin` of {pinned}")
+        for target_name, target in targets.items():
+            if KNOBS[name].group == "dangerous" and not (target.allow_dangerous or target.qemu):
+                why = (
+                    f"the knob {name} can overheat or hang a machine; to allow it, set this to true"
+                )
+                tree.complain(("targets", target_name, "allow_dangerous"), why)

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
-from mitbench.matrix import factors, fit
+from mitbench.knobs.catalogue import KNOBS
+from mitbench.matrix import factors, fit, tuning
 from mitbench.matrix.configs import Config
 from mitbench.matrix.machines import Client, Target
 from mitbench.matrix.messages import explain
@@ -24,21 +25,22 @@ _ABOUT_CONFIGS = ("configs", "factors", "exclude", "baseline")
 # A screening design estimates each effect from all of its boots.
 _STUDY_ROUNDS = 2
 
+Mode = Literal["whole", "targets", "flags", "baseline"]
+"""What the command takes from the file.
+
+targets:  the machines alone, so that nothing else can stand in the way of a restore
+flags:    all but the configs, since it chooses flags itself
+baseline: all but the knobs, which it chooses itself; configs are optional
+"""
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_matrix(file: Path, targets_only: bool = False, own_configs: bool = True) -> Matrix:
-    """With `targets_only`, nothing else in the file can stand in the way of a restore.
-
-    Without `own_configs`, the caller will choose flags, and whatever the file has is ignored.
-    """
+def load_matrix(file: Path, mode: Mode = "whole") -> Matrix:
     text = read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix")
-    return parse_matrix(text, file, targets_only, own_configs)
+    return parse_matrix(text, file, mode)
 
 
-def parse_matrix(
-    text: str, file: Path, targets_only: bool = False, own_configs: bool = True
-) -> Matrix:
+def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
     try:
         tree = read_tree(text)
     except Unreadable as error:
@@ -47,7 +49,7 @@ def parse_matrix(
         message = "a matrix has the keys targets, configs and workloads; see `mitbench init`"
         raise _refusal(file, [Problem(1, "", message)])
 
-    if targets_only:
+    if mode == "targets":
         stand_ins = {
             "configs": {"none": {}},
             "workloads": {"none": {"kind": "command", "run": ":"}},
@@ -55,9 +57,13 @@ def parse_matrix(
         machines = ("targets", "clients")
         tree.data = {key: tree.data[key] for key in machines if key in tree.data} | stand_ins
         tree.problems = [problem for problem in tree.problems if problem.key.startswith(machines)]
-    if not own_configs:
+    if mode == "flags":
         kept = {key: one for key, one in tree.data.items() if key not in _ABOUT_CONFIGS}
         tree.data = {"boots": _STUDY_ROUNDS} | kept | {"configs": {"all-off": "mitigations=off"}}
+    if mode == "baseline":
+        tree.data.pop("knobs", None)
+        if "factors" not in tree.data:
+            tree.data.setdefault("configs", {"stock": {}})
     reader = _Reader(tree, file.parent)
     outline = reader.validate(Outline, tree.data, ())
     targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
@@ -65,11 +71,16 @@ def parse_matrix(
     configs, workloads = design.configs, reader.workloads()
     baseline, baselines = reader.baselines(design)
     warnings = fit.lint_flags(tree, targets, design)
-    if not targets_only:
+    knobs = reader.knobs()
+    if mode != "targets":
+        fit.check_knobs(tree, knobs, targets, configs, workloads)
         fit.check_configs(tree, targets, configs)
         fit.check_clients(tree, targets, clients, workloads)
     if outline is None or tree.problems:
         raise _refusal(file, tree.problems)
+    # A local target goes without the knobs that need a boot.
+    is_local = any(target.local for target in targets.values())
+    knobs_reboot = not is_local and any(KNOBS[name].at_boot for name in knobs)
     return Matrix(
         file=file,
         text=text,
@@ -80,7 +91,8 @@ def parse_matrix(
         levels=design.levels,
         baseline=baseline,
         baselines=baselines,
-        needs_reboot=any(config.needs_boot for config in configs.values()),
+        needs_reboot=any(config.needs_boot for config in configs.values()) or knobs_reboot,
+        knobs=knobs,
         workloads=workloads,
         boots=outline.boots,
         samples=outline.samples,
@@ -145,6 +157,13 @@ class _Reader:
         if any(not own or len(own) < len(self.entries("factors", n)) for n, own in axes.items()):
             return factors.Design({}, {})
         return factors.expand(self.tree, axes, data.get("exclude"))
+
+    def knobs(self) -> tuple[str, ...]:
+        try:
+            return tuning.resolve(self.tree.data.get("knobs"), self.folder)
+        except InputError as error:
+            self.tree.complain(("knobs",), str(error))
+            return ()
 
     def workloads(self) -> dict[str, Workload]:
         workloads: dict[str, Workload] = {}

@@ -119,6 +119,7 @@ class Target(Rebootable):
     qemu: Qemu | None = None
     local: bool = False
     allow_changes: bool = False
+    allow_dangerous: bool = False
     hypervisor: Hypervisor | None = None
     pool: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
     address: IpAddress | None = None

@@ -26,6 +26,7 @@ class Outline(Section):
     exclude: Annotated[list[Named], Field(max_length=100)] = []
     baseline: Any = None
     workloads: Named
+    knobs: Any = None
     boots: Count = 5
     samples: Sampling = Sampling(min=3, max=3)
     warmup: Annotated[int, Field(ge=0, le=1000)] = 1
@@ -53,6 +54,7 @@ class Matrix:
     warmup: int
     seed: int | None
     needs_reboot: bool
+    knobs: tuple[str, ...] = ()
     clients: dict[str, Client] = field(default_factory=dict)
     levels: dict[str, dict[str, str]] = field(default_factory=dict)
     """Each config's level of each factor."""
@@ -66,7 +68,7 @@ class Matrix:
         """Equal for two matrices that measure the same, however long they wait for a target."""
         measured = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address"}
         targets = {name: one.model_dump(include=measured) for name, one in self.targets.items()}
-        order = [*self.configs], [*self.workloads], self.seed, self.levels
+        order = [*self.configs], [*self.workloads], self.seed, self.levels, self.knobs
         no_limits = {"threshold": None, "budget": None}
         workloads = [one.model_copy(update=no_limits) for one in self.workloads.values()]
         return targets, self.configs, workloads, self.boots, self.samples, self.warmup, order
@@ -110,11 +112,13 @@ class Matrix:
 
     def of_hypervisor(self) -> "Matrix":
         configs = {name: config.of_hypervisor for name, config in self.configs.items()}
-        return replace(self, configs=configs, workloads={}, needs_reboot=self.boots_hypervisors)
+        return replace(
+            self, configs=configs, workloads={}, knobs=(), needs_reboot=self.boots_hypervisors
+        )
 
     def of_client(self, name: str) -> "Matrix":
         own = {key: one for key, one in self.workloads.items() if client_of(one) == name}
-        return replace(self, configs={}, workloads=own, needs_reboot=False)
+        return replace(self, configs={}, workloads=own, knobs=(), needs_reboot=False)
 
     @property
     def is_compute_only(self) -> bool:

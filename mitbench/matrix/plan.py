@@ -25,6 +25,8 @@ class Slot:
 
     round: int
     config: str
+    may_reuse_boot: bool = False
+    """If the one before had the same flags. For a search, which tries many settings in a boot."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,10 @@ def outline(attribution: Attribution, page: bool = False) -> list[Block]:
 
         blocks.append(Picture(partial(share_plot, attribution.workloads)))
     for one in attribution.workloads:
-        blocks += [Heading(f"{name_of(one)}, from {count(one.boots, 'boot')}", 2), *_tables(one)]
+        blocks += [
+            Heading(f"{name_of(one)}, from {count(one.boots, 'boot')}", 2),
+            *_tables(one, page),
+        ]
         own = [
             m for m in attribution.metrics if (m.target, m.workload) == (one.target, one.workload)
         ]
@@ -72,14 +75,14 @@ def _row(name: str, share: Share, remark: str) -> list[str]:
     return [name, _percent(share.pct), _range(share.low_pct, share.high_pct), remark]
 
 
-def _tables(one: Breakdown) -> Iterator[Block]:
+def _tables(one: Breakdown, page: bool) -> Iterator[Block]:
     rows = [
         _row(c.mitigation, Share(c.cost_pct, c.low_pct, c.high_pct), c.exposes) for c in one.costs
     ]
     if one.total and one.unexplained:
         rows += [_row("unexplained", one.unexplained, ""), _row("total", one.total, "")]
     yield Table(["mitigation", "cost", "95% interval", "turning it off exposes"], rows, "<>><")
-    if bar := _bar(one):
+    if not page and (bar := _bar(one)):
         yield Paragraph(bar)
     yield Items(
         [

@@ -13,6 +13,7 @@ from mitbench.report.blocks import Block, Heading, Items, Paragraph, Picture, Se
 from mitbench.text import printable
 
 WIDTH = 100
+_NARROWEST = 14
 _VERDICT_STYLES = {
     **dict.fromkeys(("worse", "failed", "missing"), "red"),
     **dict.fromkeys(("better", "improved"), "green"),
@@ -61,10 +62,11 @@ def _table(block: Table, width: int) -> rich_table.Table:
     columns = zip(block.header, *block.rows, strict=True)
     widths = [max(cell_len(printable(cell)) for cell in column) for column in columns]
     widths = [max(pair) for pair in zip(widths, block.widths or widths, strict=True)]
-    # Names fold before numbers do.
-    widths[0] = max(8, min(widths[0], width - sum(widths[1:]) - 2 * len(widths[1:])))
+    # Words fold before numbers do.
+    words = [column for column, align in enumerate(block.align) if align == "<"]
     while sum(widths) + 2 * len(widths[1:]) > width:
-        widths[widths.index(max(widths))] -= 1
+        wide = [column for column in words if widths[column] > _NARROWEST] or range(len(widths))
+        widths[max(wide, key=lambda column: widths[column])] -= 1
     for name, align, least in zip(block.header, block.align, widths, strict=True):
         table.add_column(_text(name), justify="right" if align == ">" else "left", width=least)
     for row in block.rows:

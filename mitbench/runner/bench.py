@@ -10,10 +10,19 @@ from mitbench.errors import Unreachable
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.counting import NEEDS_ROOT, Counter, as_measurements
-from mitbench.runner.job import Ending, Job, as_undo_step, run_job, sweep_script, tagged_processes
+from mitbench.runner.job import (
+    Ending,
+    Job,
+    as_undo_step,
+    run_job,
+    sweep_script,
+    tagged_processes,
+    through_root,
+)
 from mitbench.runner.sampling import wants_more
 from mitbench.runner.sites import user_for
 from mitbench.runner.workload_jobs import Jobs
+from mitbench.schema import Sampling
 from mitbench.store.writer import RunWriter, Sample
 from mitbench.text import last_line, slug
 from mitbench.workloads import Output, SampleFailed, Site
@@ -27,14 +36,17 @@ class Bench:
         self.run = run
         self.client_site: Site | None = None
         self.workload = context.matrix.workloads[name]
-        self.sampling = context.matrix.sampling_of(self.workload)
-        self.login = context.found.facts.user
+        self.login = context.found.facts
         self.unprepared: Ending | None = None
         self.started: Jobs | None = None
 
+    @property
+    def sampling(self) -> Sampling:
+        return self.context.matrix.sampling_of(self.workload)
+
     def make_folders(self) -> None:
         folders = " ".join(map(quote, {self.site.folder, self.site.data}))
-        owner = quote(f"{user_for(self.workload, self.login) or self.login}:")
+        owner = quote(f"{user_for(self.workload, self.login.user) or self.login.user}:")
         chown = f"chown {owner} {folders}" if self.context.record.root else ""
         self.context.record.change(
             f"create {self.site.data}",
@@ -115,16 +127,16 @@ class Bench:
             return jobs
         config = self.context.matrix.configs[slot.config]
         env = self.context.environment(slot) | config.env
-        return replace(jobs, boot_env=env, restraints=config.restraints)
+        found = self.context.found
+        wrapper = [word for knob in found.knobs_now for word in knob.wrapper(found.view)]
+        return replace(jobs, boot_env=env, restraints=config.restraints, knob_wrapper=wrapper)
 
     def _record_stop(self, jobs: Jobs) -> None:
         """So that a restore stops things in good order, whatever becomes of this process."""
-        # A restore runs as root where it can.
-        login = self.login if self.context.record.root and self.login != "root" else None
-        steps = [
-            f"({as_undo_step(replace(job, user=job.user or login))}) || true"
-            for job in jobs.stopping().values()
-        ]
+        # A restore runs as root where it can, and perhaps after the knobs are gone.
+        own = [replace(job, wrapper=()) for job in jobs.stopping().values()]
+        own = [through_root(job, self.login) if self.context.record.root else job for job in own]
+        steps = [f"({as_undo_step(job)}) || true" for job in own]
         if steps:
             undo = "\n".join([sweep_script(jobs.sample_tag), *steps])
             self.context.record.change(f"start {self.name}", name="stop", undo=undo)
@@ -199,6 +211,9 @@ class Bench:
         reset_job = jobs.reset()
         if reset_job and (reset := self._run(reset_job)).problem:
             return replace(blank, output=reset.output, error=f"reset failed: {reset.problem}")
+        for script in filter(None, (knob.before_sample() for knob in self.context.found.knobs_now)):
+            if problem := self._run(Job(script, 600, root=True)).problem:
+                return replace(blank, error=f"a knob failed: {problem}")
         ending = self._run(jobs.sample(), self.client)
         sample = replace(blank, output=ending.output, error=ending.problem)
         if ending.problem:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from mitbench.boot.method import AUDIT, BootMethod
 from mitbench.boot.reboot import wait_for_services, wait_until_idle
-from mitbench.hosts.facts import Facts, read_facts
+from mitbench.hosts.facts import Facts, read_boot_id, read_facts
 from mitbench.kernel import cmdline
 from mitbench.kernel.cmdline import Cmdline
 from mitbench.kernel.effect import Observed, contradictions
@@ -14,7 +14,8 @@ from mitbench.kernel.speculation import refusal
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import run_hook
-from mitbench.runner.settings import apply_config
+from mitbench.runner.knobs import apply_knobs, boot_flags
+from mitbench.runner.settings import apply_settings, run_setup
 from mitbench.store.writer import Boot
 from mitbench.text import duration
 
@@ -38,7 +39,7 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
     """Make the machine ready for the slot's samples, with a reboot if the matrix needs one."""
     found, host, target = context.found, context.host, context.found.target
     seconds = problem = None
-    if found.method:
+    if found.method and not (slot.may_reuse_boot and _has_its_flags(context, slot)):
         start, config = time.monotonic(), context.matrix.configs[slot.config]
         flags = config.flags(found.facts.arch)
         kernel, method = found.kernels.get(config.kernel or "", (None, found.method))
@@ -47,24 +48,38 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
         context.voice.doing("settling")
         context.fallback.keep_alive(silent_for=target.idle_timeout)
         wait_for_services(host, target.idle_timeout, context.stop)
-        problem = _boot_problem(line, flags, kernel, read_facts(host), found.facts)
+        now = read_facts(host)
+        problem = _boot_problem(line, flags, kernel, now, found.facts)
+        found.booted = (now.boot_id, _flags_of(context, slot)) if not problem else None
     if not problem:
         run_hook(context, "each_boot", context.environment(slot))
-        problem = apply_config(context, slot)
-    idle = bool(problem) or not found.method or _wait_until_idle(context)
+        problem = apply_settings(context, slot) or apply_knobs(context) or run_setup(context, slot)
+    idle = bool(problem) or seconds is None or _wait_until_idle(context)
     facts = read_facts(host)
     for which in context.matrix.configs[slot.config].restraints:
         problem = problem or refusal(which, facts.process_speculation, facts.vulnerabilities)
+    recorded = asdict(facts) | {"knobs": [knob.name for knob in found.knobs_now]}
     emulated = target.qemu.accel == "tcg" if target.qemu else facts.virtualization in _EMULATORS
-    return Boot(
-        found.name, slot.round, slot.config, asdict(facts), seconds, idle, emulated, problem
-    )
+    return Boot(found.name, slot.round, slot.config, recorded, seconds, idle, emulated, problem)
+
+
+def _flags_of(context: Context, slot: Slot) -> str:
+    config = context.matrix.configs[slot.config]
+    own = config.model_dump_json(include={"cmdline", "preset", "kernel"}) * config.needs_boot
+    return own + boot_flags(context.found)
+
+
+def _has_its_flags(context: Context, slot: Slot) -> bool:
+    booted = context.found.booted or (context.found.facts.boot_id, "")
+    return booted == (read_boot_id(context.host), _flags_of(context, slot))
 
 
 def _boot(context: Context, method: BootMethod, flags: Cmdline | None) -> Cmdline:
     """Returns the command line that was asked for."""
     record, stock = context.record, cmdline.parse(context.found.facts.cmdline)
-    line = cmdline.compose(stock, flags, secrets.token_hex(6), context.found.facts.dracut)
+    line = cmdline.compose(
+        stock, flags, secrets.token_hex(6), context.found.facts.dracut, boot_flags(context.found)
+    )
     context.voice.doing("rebooting")
     record.change("arm the next boot", method.arm_script(line))
     context.stop.check()

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.probes.counts import Counts, read_counts, without_counts
-from mitbench.runner.job import Ending, Job
+from mitbench.runner.job import Ending, Job, through_root
 from mitbench.workloads import Measurement
 
 Run = Callable[[Job], Ending]
@@ -27,7 +28,7 @@ NEEDS_ROOT = (
 @dataclass(frozen=True)
 class Counter:
     host: Host
-    login: str
+    login: Facts
     probes: str
     run: Run
 
@@ -35,9 +36,7 @@ class Counter:
         """Without perf events, the job runs a second time, traced."""
         watched = [word for pid in pids for word in ("-p", pid)]
         counted = replace(job, wrapper=(*job.wrapper, f"{self.probes}/count", *watched))
-        if self.host.has_root and self.login != "root":
-            counted = replace(counted, root=True, user=job.user or self.login)
-        ending = self.run(counted)
+        ending = self.run(through_root(counted, self.login) if self.host.has_root else counted)
         if ending.problem == ending.output.complaint:
             output = replace(ending.output, stderr=without_counts(ending.output.stderr))
             return Ending(output, output.complaint), None

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from mitbench.boot.method import BootMethod
 from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
+from mitbench.knobs.catalogue import KNOBS, clash
+from mitbench.knobs.knob import Knob
+from mitbench.knobs.view import View
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.record import Owner, UndoRecord
@@ -27,6 +30,8 @@ class Inspection:
     record: UndoRecord
     is_client: bool = False
     may_install: bool = False
+    is_searched: bool = False
+    """The matrix's knobs are candidates for `tune`."""
     port: int = 0
     """For servers that have a client."""
     services: dict[str, Service] = field(default_factory=dict)
@@ -34,6 +39,12 @@ class Inspection:
     method: BootMethod | None = None
     kernels: dict[str, tuple[str, BootMethod]] = field(default_factory=dict)
     """For each `kernel` of the configs: its whole version, and how to boot it."""
+    view: View = field(default_factory=lambda: View({}))
+    """Of the stock boot, where there are knobs."""
+    knobs: tuple[str, ...] = ()
+    """Those of the matrix's that it has."""
+    booted: tuple[str, str] | None = None
+    """The id of the last good boot of a run, and what it was for."""
     leftover: Owner | None = None
     """A run that has ended without restoring the machine."""
     problems: list[str] = field(default_factory=list)
@@ -48,7 +59,14 @@ class Inspection:
     @property
     def changes_system(self) -> bool:
         configs = self.matrix.configs.values()
-        return self.matrix.needs_reboot or any(config.changes_settings for config in configs)
+        knobs = any(KNOBS[name].is_system_wide for name in self.knobs)
+        return self.matrix.needs_reboot or knobs or any(one.changes_settings for one in configs)
+
+    @property
+    def knobs_now(self) -> list[Knob]:
+        """A search changes the matrix's from one trial to the next."""
+        names = [name for name in self.matrix.knobs if name in self.knobs]
+        return [KNOBS[name] for name in names if name != clash(names, self.view)]
 
 
 @dataclass

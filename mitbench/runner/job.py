@@ -6,10 +6,12 @@ environment variable it survives setsid, `env -i` and servers that overwrite the
 """
 
 import re
+import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from shlex import join, quote
 
+from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
 from mitbench.text import duration
@@ -79,12 +81,24 @@ def _seconds(start: str, end: str, up_at_start: str, up_at_end: str) -> float:
     return fine if fine > 0 and abs(fine - coarse) < 0.25 else coarse
 
 
+def through_root(job: Job, login: Facts) -> Job:
+    """Begun as root, for its wrapper's sake, and otherwise as it would have run."""
+    if job.user or login.user == "root":
+        return job
+    return replace(job, root=True, user=login.user, env={"PATH": login.path, **job.env})
+
+
 def as_undo_step(job: Job) -> str:
     """`job` as a script that fails if the job does, for the undo record."""
     return (
         f"set +e; exec 5>&1\nreport=$({{ {supervised(job)}\n}} 2>&1 >&5)\n"
         'case $report in *"mitbench-timer 0 "*) ;; *) exit 1 ;; esac'
     )
+
+
+def new_tag() -> str:
+    """Names a run's folders. With one more digit, it tags one kind of its processes."""
+    return str(10**7 + secrets.randbelow(9 * 10**7))
 
 
 def tagged_processes(host: Host, tag: str) -> list[str]:
@@ -140,5 +154,5 @@ def _become(user: str | None) -> str:
         return ":"
     return f"""export USER={quote(user)} LOGNAME={quote(user)}
     export HOME="$(getent passwd "$USER" | cut -d: -f6)"
-    cd "$HOME" 2>/dev/null || cd /
+    [ "${{SUDO_USER-}}" = "$USER" ] || cd "$HOME" 2>/dev/null || cd /
     set -- setpriv --reuid "$USER" --regid "$(id -g "$USER")" --init-groups"""

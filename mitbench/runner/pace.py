@@ -27,6 +27,14 @@ class Pace:
         self.position = f"{noun} {index + 1}/{self.total} ({slot.config})"
         self.done, self.began = index, time.monotonic()
 
+    def begin_trial(self, number: int, expected: int) -> None:
+        """A search knows only roughly how many it will need."""
+        self.position, self.total = (
+            f"trial {number} of about {max(number, expected)}",
+            max(number, expected),
+        )
+        self.done, self.began = number - 1, time.monotonic()
+
     def end(self) -> None:
         if self.began is not None:
             self.spent += time.monotonic() - self.began

@@ -15,6 +15,7 @@ from mitbench.runner.config_checks import (
     check_settings,
 )
 from mitbench.runner.inspection import HYPERVISOR, Inspection
+from mitbench.runner.knobs import check_knobs
 from mitbench.runner.needs import check_client_needs, check_needs
 from mitbench.runner.packages import install_command
 
@@ -33,6 +34,7 @@ def inspect(found: Inspection, resuming: str | None = None) -> None:
     if not found.leftover:
         check_settings(found)
         check_restraints(found)
+        check_knobs(found)
     if found.matrix.probes and not found.is_client:
         found.problems += filter(None, [probes.obstacle(found.host, found.facts.arch)])
     _check_workloads(found)
@@ -58,6 +60,8 @@ def _check_free(found: Inspection, resuming: str | None) -> None:
     elif owner.has_ended(resuming):
         found.leftover = owner
         found.warnings.append(f"{owner} ended without restoring it; `run` will do that first")
+    elif owner.lasting:
+        found.problems.append(f"it has {owner} applied. End that with {restore}")
     else:
         advice = "" if owner.alive else f" If that run is dead, clean up with {restore}"
         found.problems.append(f"it is busy with {owner}. Wait for it to end.{advice}")

@@ -68,10 +68,12 @@ class Owner:
 
     def has_ended(self, resuming: str | None) -> bool:
         """A run on another controller counts as ended for whoever resumes it."""
-        return self.alive is False or (self.alive is None and self.run == resuming)
+        is_dead = self.alive is False or (self.alive is None and self.run == resuming)
+        return is_dead and not self.lasting
 
     def __str__(self) -> str:
-        return f"the run {self.folder} ({self.user}@{self.controller}, since {self.started})"
+        what = "the tuning" if self.lasting else "the run"
+        return f"{what} {self.folder} ({self.user}@{self.controller}, since {self.started})"
 
 
 def _process_space() -> str:
@@ -200,16 +202,17 @@ mv -T "$draft" "$state"
         """Drop the undo of changes that the run has taken back itself."""
         self.host.check("update the undo record", f"rm -f {self._steps(name)}", root=self.root)
 
-    def take_back(self, name: str) -> None:
+    def take_back(self, name: str, phase: str = "early") -> None:
         """Undo the changes of this name now, newest first."""
-        script = f"""ls -r {self._steps(name)} 2>/dev/null | while read -r step; do
+        script = f"""export state={quote(self.folder)}
+ls -r {self._steps(name, phase)} 2>/dev/null | while read -r step; do
     sh -e "$step" </dev/null
     rm "$step"
 done"""
         self.host.check("put a setting back", script, root=self.root, timeout=600)
 
-    def _steps(self, name: str) -> str:
-        return f"{quote(self.folder)}/early/*-{name}"
+    def _steps(self, name: str, phase: str = "early") -> str:
+        return f"{quote(self.folder)}/{phase}/*-{name}"
 
     def noting_reboot(self, reboot_script: str) -> str:
         """`reboot_script`, with a note that tells a restore to wait until this boot has ended."""

@@ -1,6 +1,6 @@
 """What a config sets in a running system: files, the CPUs online, and its own `setup`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from shlex import quote
 
 from mitbench.hosts.facts import BOOT_ID, cpu_list, read_boot_id
@@ -15,18 +15,22 @@ _CPU = "/sys/devices/system/cpu"
 _SETTING, _TEARDOWN = "setting", "teardown"
 
 
-def record_stock_values(context: Context) -> None:
+def record_stock_values(context: Context, more: Sequence[str]) -> None:
     """The reboots would lose a value that the owner has set by hand."""
     paths = [path for config in context.matrix.configs.values() for path in config.files]
-    if saved := save_files(context.host, paths):
+    if saved := save_files(context.host, [*paths, *more]):
         context.record.change("lose run-time settings", name="stock", late_undo=undo_script(saved))
 
 
-def apply_config(context: Context, slot: Slot) -> str | None:
+def apply_settings(context: Context, slot: Slot) -> str | None:
     """Returns what the machine refused, if anything."""
     config = context.matrix.configs[slot.config]
-    if problem := set_files(context, config.files) or _set_cpus(context, config.cpus):
-        return problem
+    refused = set_files(context, config.files)
+    return next(iter(refused.values()), None) or _set_cpus(context, config.cpus)
+
+
+def run_setup(context: Context, slot: Slot) -> str | None:
+    config = context.matrix.configs[slot.config]
     if config.setup or config.teardown:
         teardown = _job(context, slot, config.teardown or ":")
         undo = f"({as_undo_step(teardown)}) || true\n{sweep_script(_tag(context))}"
@@ -42,18 +46,27 @@ def take_back_config(context: Context, slot: Slot) -> None:
             context.voice.warn(problem)
         context.host.run(sweep_script(_tag(context)), root=record.root)
         record.forget(_TEARDOWN)
-    if config.changes_settings:
+    if config.changes_settings or context.found.knobs:
         record.take_back(_SETTING)
 
 
-def set_files(context: Context, values: Mapping[str, str]) -> str | None:
+def set_files(
+    context: Context, values: Mapping[str, str], disturbed: Sequence[str] = ()
+) -> dict[str, str]:
+    """Returns what is wrong with each that did not hold."""
     if not values:
-        return None
+        return {}
     undoable = [path for path, value in values.items() if not is_one_way(path, value)]
-    undo = undo_script(save_files(context.host, undoable))
-    same_boot = f'[ "$(cat {BOOT_ID})" = {quote(read_boot_id(context.host))} ] || exit 0'
-    context.record.change("change settings", name=_SETTING, undo=f"{same_boot}\n{undo}")
+    undo = undo_script(save_files(context.host, [*disturbed, *undoable]))
+    change_for_this_boot(context, "change settings", "", undo)
     return write_files(context.host, values)
+
+
+def change_for_this_boot(context: Context, what: str, script: str, undo: str) -> None:
+    """A reboot takes it back by itself."""
+    if undo:
+        undo = f'[ "$(cat {BOOT_ID})" = {quote(read_boot_id(context.host))} ] || exit 0\n{undo}'
+    context.record.change(what, script, name=_SETTING, undo=undo)
 
 
 def _set_cpus(context: Context, wanted: int | None) -> str | None:
@@ -63,7 +76,8 @@ def _set_cpus(context: Context, wanted: int | None) -> str | None:
     online = cpu_list(read_files(context.host, [f"{_CPU}/online"])[f"{_CPU}/online"])
     if len(online) < wanted:
         return f"`cpus` is {wanted}, but this boot has only {len(online)} online"
-    return set_files(context, {f"{_CPU}/cpu{number}/online": "0" for number in online[wanted:]})
+    refused = set_files(context, {f"{_CPU}/cpu{cpu}/online": "0" for cpu in online[wanted:]})
+    return next(iter(refused.values()), None)
 
 
 def _tag(context: Context) -> str:

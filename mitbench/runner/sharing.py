@@ -20,7 +20,7 @@ def tell_twins_apart(rigs: list[Rig]) -> None:
         taken: dict[str, int] = defaultdict(int)
         for name, twins in names.items():
             other = next((one for one in names if one != name), None)
-            if other and twins[0].changes_system:
+            if other and (twins[0].changes_system or twins[0].matrix.knobs):
                 twins[0].problems.append(
                     f"it is the same machine as {other}, which its configs would disturb; drop one"
                 )

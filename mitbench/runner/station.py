@@ -10,6 +10,7 @@ from mitbench.runner.booting import record_boot_undo
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.job import sweep_script
+from mitbench.runner.knobs import stock_files
 from mitbench.runner.packages import install
 from mitbench.runner.preflight import inspect_again
 from mitbench.runner.record import UNKNOWN_OWNER, Owner
@@ -77,7 +78,7 @@ class Station:
         run_hook(context, "before", {})
         self._prepare()
         if found.method:
-            record_stock_values(context)
+            record_stock_values(context, stock_files(found))
             record_boot_undo(context, found.method)
 
     def _prepare(self) -> None:

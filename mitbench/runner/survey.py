@@ -33,6 +33,7 @@ class Purpose:
     may_install: bool = False
     choose_configs: Callable[[dict[str, Facts]], Matrix] | None = None
     """For a study that must see the targets first."""
+    is_a_search: bool = False
 
 
 @contextmanager
@@ -144,9 +145,11 @@ class _Caller:
     def _meet(self, role: str, target: Target, part: Matrix, host: Host) -> Inspection:
         facts, configs = read_facts(host), part.configs.values()
         other_users = {one.user for one in part.workloads.values()} - {None, facts.user}
-        wants_root = part.needs_reboot or any(config.changes_settings for config in configs)
+        wants_root = (
+            part.needs_reboot or part.knobs or any(config.changes_settings for config in configs)
+        )
         if wants_root or self.purpose.may_install or (configs and other_users):
             host.ask_for_root()
         found = Inspection(self.name, role, target, part, host, facts, UndoRecord(host))
-        found.may_install = self.purpose.may_install
+        found.may_install, found.is_searched = self.purpose.may_install, self.purpose.is_a_search
         return found

@@ -1,7 +1,6 @@
 """Runs the plan on one target. However that ends, its machines are restored."""
 
-import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import chain
@@ -14,6 +13,7 @@ from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.inspection import Inspection, Rig
+from mitbench.runner.job import new_tag
 from mitbench.runner.measuring import MeasuredStation
 from mitbench.runner.pace import Pace, Voice
 from mitbench.runner.record import Owner
@@ -40,7 +40,7 @@ class TargetRun:
         self, plan: Plan, rig: Rig, run: RunWriter, pace: Pace, stop: Stop, abandon: Stop
     ) -> None:
         self.plan, self.rig, self.run, self.pace, self.stop = plan, rig, run, pace, stop
-        tag = str(10**7 + secrets.randbelow(9 * 10**7))
+        tag = new_tag()
 
         def context(found: Inspection) -> Context:
             return Context(found, Voice(pace, found.role), stop, abandon, tag)
@@ -58,19 +58,22 @@ class TargetRun:
         for machine in self.machines:
             machine.pause()
 
-    def carry_out(self, rounds: Rounds, deadline: float) -> Outcome:
-        outcome = self.outcome
+    def _attempt(self, series: str, work: Callable[[], None]) -> None:
         try:
             self.stop.check()
-            self._make_ready(rounds.target)
-            self._measure(rounds, deadline)
-            outcome.reached_end = True
+            self._make_ready(series)
+            work()
+            self.outcome.reached_end = True
         except NotRestored as error:
-            outcome.not_restored = str(error)
+            self.outcome.not_restored = str(error)
         except MitbenchError as error:
-            outcome.error = error
+            self.outcome.error = error
         except Interrupted:
             pass
+
+    def carry_out(self, rounds: Rounds, deadline: float) -> Outcome:
+        outcome = self.outcome
+        self._attempt(rounds.target, lambda: self._measure(rounds, deadline))
         rounds.leave(self.pace)
         self.pause()
         outcome.complete = outcome.reached_end and not any(

@@ -1,6 +1,5 @@
 """Counts a program's entries into the kernel, on a machine that is otherwise left alone."""
 
-import secrets
 from contextlib import suppress
 from shlex import quote
 
@@ -10,7 +9,7 @@ from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.probes.counts import Counts
 from mitbench.runner.counting import NEEDS_ROOT, Counter
-from mitbench.runner.job import Job, run_job, sweep_script
+from mitbench.runner.job import Job, new_tag, run_job, sweep_script
 from mitbench.runner.sites import SCRATCH
 from mitbench.schema import MAX_SECONDS
 from mitbench.stop import Stop
@@ -31,12 +30,12 @@ def watch(
     """Of a command that it runs, or of a running process for some seconds."""
     if obstacle := probes.obstacle(host, facts.arch):
         raise TargetError(obstacle)
-    tag, root = str(10**8 + secrets.randbelow(9 * 10**8)), host.has_root
+    tag, root = f"{new_tag()}0", host.has_root
     folder = f"{SCRATCH}/mitbench-{tag}-probes"
     host.check(f"create {folder}", f"mkdir -m 711 {folder}", root=root)
     try:
         probes.install(host, facts.arch, ("count", "trace"), folder, root)
-        counter = Counter(host, facts.user, folder, lambda job: run_job(host, job, stop))
+        counter = Counter(host, facts, folder, lambda job: run_job(host, job, stop))
         if command:
             ending, counts = counter.of_job(Job(command, MAX_SECONDS, tag), [])
         else:

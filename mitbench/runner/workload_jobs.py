@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mitbench.hosts.facts import cpu_list
-from mitbench.runner.job import Job
+from mitbench.hosts.facts import Facts, cpu_list
+from mitbench.runner.job import Job, through_root
 from mitbench.runner.sites import user_for
 from mitbench.workloads import Site, Workload
 
@@ -17,12 +17,13 @@ _UNKNOWN_SAMPLE_SECONDS = 3600
 class Jobs:
     workload: Workload
     site: Site
-    login: str
+    login: Facts
     run_tag: str
     boot_env: dict[str, str]
     client_site: Site | None = None
     """Where the samples run instead, as that machine's login."""
     restraints: Sequence[str] = ()
+    knob_wrapper: Sequence[str] = ()
 
     @property
     def server_tag(self) -> str:
@@ -84,12 +85,12 @@ class Jobs:
         """`setup` and `teardown` run as the account that the user expects, never a stand-in."""
         if script is None:
             return None
-        user = None if self.workload.user == self.login else self.workload.user
+        user = None if self.workload.user == self.login.user else self.workload.user
         job = self._job(script, self.workload.timeout or _UNKNOWN_SAMPLE_SECONDS, user)
         return replace(job, tag=self.server_tag, keep_children=True)
 
     def _own(self, script: str, timeout: float) -> Job:
-        user = user_for(self.workload, self.login)
+        user = user_for(self.workload, self.login.user)
         return self._job(f"{self.workload.prelude()}\n{script}", timeout, user)
 
     def _job(self, script: str, timeout: float, user: str | None) -> Job:
@@ -98,7 +99,8 @@ class Jobs:
             word for one in self.restraints for word in (f"{self.site.probes}/restrain", one)
         ]
         job = Job(script, timeout, self.sample_tag, env, root=user is not None, user=user)
-        return replace(job, wrapper=tuple(wrapper))
+        job = replace(job, wrapper=(*self.knob_wrapper, *wrapper))
+        return through_root(job, self.login) if self.knob_wrapper else job
 
     def _env(self, site: Site, is_client: bool) -> dict[str, str]:
         ours = {"MITBENCH_FOLDER": site.data}

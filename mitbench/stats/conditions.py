@@ -18,6 +18,7 @@ _MUST_NOT_DIFFER = (
     "hostname",
     "host",
     "parameters",
+    "knobs",
 )
 _SET_BY_THE_CONFIG = ("cpus", "smt", "pti")
 NO_CONDITIONS = {

@@ -15,6 +15,7 @@ RESULTS = Path("results")
 DESCRIPTION = "run.json"
 DATABASE = "samples.db"
 MATRIX = "matrix.yaml"
+TUNING = "tuning.yaml"
 
 
 @dataclass

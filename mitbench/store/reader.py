@@ -179,6 +179,7 @@ def _boot_columns(info: RunInfo, boot: dict[str, Any]) -> dict[str, str]:
     columns |= {POOL_HOST: boot["target"]} if pool else {"hostname": facts["hostname"]}
     columns["emulated"] = "yes" if boot["emulated"] else "no"
     columns |= _machine_columns(facts, "")
+    columns |= {"knobs": " ".join(facts["knobs"])} if facts.get("knobs") else {}
     return columns | (
         _machine_columns(outer, HYPERVISOR) if (outer := facts.get("hypervisor")) else {}
     )

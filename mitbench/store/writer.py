@@ -176,6 +176,12 @@ class RunWriter:
         query = "SELECT DISTINCT round FROM boots WHERE target = ? ORDER BY round"
         return [number for (number,) in self._select(query, target)]
 
+    def problem_of(self, target: str, round_: int, config: str) -> str | None:
+        """Why nothing was measured in that turn's last boot, if so."""
+        query = "SELECT problem FROM boots WHERE (target, round, config) = (?, ?, ?) ORDER BY id"
+        rows = self._select(query, target, round_, config)
+        return rows[-1][0] if rows else None
+
     def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
         """Each sample's first value, in order, or None where the sample failed."""
         rows = self._select(

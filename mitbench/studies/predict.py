@@ -19,6 +19,7 @@ _PLAIN_CALLS = ("getpid", "open", "read", "close", "mmap-1B", "munmap-1B")
 _EVENTS = {"switches": "context-switch", "faults": "page-fault"}
 # However much is taken away, this share of the time is the program's own.
 _LEAST_LEFT = 0.01
+_NEARLY_ALL = 0.9
 LEFT_OUT = [
     "TLB and cache refills after each entry, which grow with the program's working set",
     "long system calls, whose many indirect branches and returns each pay again",
@@ -184,6 +185,11 @@ def _forecast(
             f"{config} has another number of CPUs. What that costs is not in its figure."
         )
     already = 0 if calibration.runs_as == baseline else total(added(calibration.runs_as, baseline))
+    if np.ravel(already)[0] > busy * _NEARLY_ALL:
+        warnings.append(
+            "By the calibration, nearly all of the program's time goes to mitigations. Small "
+            "errors then matter much; measure it instead."
+        )
     at_baseline = np.maximum(busy - already, busy * _LEAST_LEFT)
     changes = 100 * (at_baseline / np.maximum(at_baseline + total(spans), busy * _LEAST_LEFT) - 1)
     seconds = {name: counted[name] * span[0] for name, span in spans.items() if span}

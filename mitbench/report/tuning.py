@@ -1,0 +1,73 @@
+"""What `tune` says: whether anything helped, by how much, and against which other settings."""
+
+from collections.abc import Iterator
+
+from mitbench.knobs.catalogue import KNOBS
+from mitbench.report import numbers
+from mitbench.report.blocks import Block, Heading, Items, Paragraph, Table, without_empty
+from mitbench.report.data import to_json
+from mitbench.stats.spread import Spread
+from mitbench.studies.tune.conduct import Result
+from mitbench.studies.tune.confirm import UNTUNED, Arm
+from mitbench.text import count
+
+
+def render_json(result: Result) -> str:
+    return to_json(vars(result))
+
+
+def answer(result: Result) -> str:
+    if result.helped:
+        return f"These knobs make it quieter: {', '.join(result.knobs)}."
+    if not result.winner:
+        return "Nothing helped: the search kept no knob."
+    return (
+        f"Nothing helped. The search chose {', '.join(result.winner)}, but on fresh samples that "
+        "was not clearly quieter than the untuned host."
+    )
+
+
+def outline(result: Result, target: str) -> list[Block]:
+    costs = [f"{n} changes the cost being measured: {KNOBS[n].changes_cost}." for n in result.knobs]
+    warnings = [
+        text for name, text in zip(result.knobs, costs, strict=True) if KNOBS[name].changes_cost
+    ]
+    blocks: list[Block] = [Heading(f"Tuning of {target}", 1), Paragraph(answer(result))]
+    blocks.append(Items([*result.warnings, *warnings], warning=True))
+    for workload in dict.fromkeys(arm.workload for arm in result.arms):
+        blocks += _workload(workload, [arm for arm in result.arms if arm.workload == workload])
+    blocks.append(
+        Paragraph(
+            f"The search ({result.strategy}) took {count(result.trials, 'trial')}, among: "
+            f"{', '.join(result.tried)}. The tables are from fresh, interleaved samples. A ratio "
+            "is the winner's deviation over that row's, so below 1 the winner is quieter. The "
+            "robust test survives heavy tails; a gain must pass both."
+        )
+    )
+    return without_empty(blocks)
+
+
+def _row(name: str, spread: Spread) -> list[str]:
+    interval = "" if spread.low is None else f"{spread.low:.2f} to {spread.high:.2f}"
+    tests = ["" if p is None else numbers.p_value(p) for p in (spread.f_p, spread.robust_p)]
+    ratio = "" if spread.ratio is None else f"{spread.ratio:.2f}"
+    return [name, f"{spread.deviation_pct:.3g}%", ratio, interval, *tests]
+
+
+def _workload(workload: str, arms: list[Arm]) -> Iterator[Block]:
+    yield Heading(workload, 2)
+    header = ["deviation", "ratio", "95% interval", "F-test p", "robust p"]
+    if between := [_row(arm.name, arm.between) for arm in arms if arm.between]:
+        yield Table(["of boot means", *header], between, "<>>>>>")
+    yield Table(["within a boot", *header], [_row(arm.name, arm.within) for arm in arms], "<>>>>>")
+    moved = [
+        [
+            arm.name,
+            numbers.change(arm.mean_change_pct),
+            numbers.interval(arm.mean_low_pct, arm.mean_high_pct),
+        ]
+        for arm in arms
+        if arm.mean_change_pct is not None
+    ]
+    if moved:
+        yield Table([f"the mean, against {UNTUNED}", "moved by", "95% interval"], moved, "<>>")

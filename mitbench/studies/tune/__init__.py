@@ -1,0 +1,1 @@
+"""Finds the knobs that quieten a workload. Pure: the trials are carried out elsewhere."""

@@ -1,0 +1,210 @@
+"""Knobs and `tune`, on simulated hosts. tests/guest/test_knobs.py has the real kernel."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from mitbench.knobs.catalogue import KNOBS, obstacle
+from mitbench.knobs.view import CPU, View
+from mitbench.studies.tune.confirm import confirm
+from mitbench.studies.tune.search import Search
+from mitbench.studies.tune.strategies import STRATEGIES, find_best
+from tests.helpers import ROOT, command, stored
+from tests.layouts import LAYOUTS
+from tests.noisy import AVAILABLE, NoisyHost
+from tests.simulated import at_step, kill_9, killed
+
+TARGET = {"t": {"ssh": "t", "idle_timeout": 0}}
+ASLR = "proc/sys/kernel/randomize_va_space"
+
+
+def host_with(make_host, files):
+    host = make_host("t")
+    # These come back with each boot.
+    host.kernel = lambda line: files
+    host.boot()
+    host.hand_over()
+    return host
+
+
+def now(host, files):
+    return {name: host.read(name).strip() for name in files}
+
+
+@pytest.mark.parametrize("driver", LAYOUTS)
+def test_frequency_knobs_on_each_driver(cli, make_host, driver):
+    files = LAYOUTS[driver]
+    host = host_with(make_host, files)
+    before = now(host, files)
+    # As the kernel does under `performance`.
+    lock = "for f in sys/*/*/*/*/*/energy*; do [ ! -e $f ] || echo performance >$f; done"
+    workloads = {"w": command(f"cp -r sys seen; {lock}")}
+    knobs = ["governor", "min-frequency", "turbo-off", "boost-off"]
+    matrix = cli.matrix(targets=TARGET, configs={"a": {}}, workloads=workloads, knobs=knobs)
+    other = "turbo-off" if "AMD" in files["proc/cpuinfo"] else "boost-off"
+    assert f"skipping {other}" in cli("run", matrix).stderr
+    for name in (name for name in files if name.startswith("sys")):
+        wanted = {
+            "scaling_governor": "performance",
+            "scaling_min_freq": before.get(name.replace("_min_", "_max_")),
+            "no_turbo": "1",
+            "boost": "0",
+        }
+        seen = host.read(name.replace("sys", "seen", 1)).strip()
+        assert seen == wanted.get(name.rpartition("/")[2], before[name]), name
+    assert now(host, files) == before
+    assert cli.export()[0]["knobs"].split() == [name for name in knobs if name != other]
+
+
+def test_check_lists_the_noise_that_it_sees(cli, make_host):
+    host_with(make_host, LAYOUTS["intel_pstate"] | {ASLR: 0})
+    said = cli("check", cli.matrix(targets=TARGET, knobs=["governor"])).stdout
+    assert "noise: turbo lets the clock follow the temperature (knob: turbo-off)" in said
+    assert ("governor)" in said, "aslr-off" in said) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"knobs": "llvm", "configs": {"a": "nosmt", "b": {}}}, "smt-off would erase `nosmt`"),
+        ({"knobs": "isolation", "configs": {"a": {"cpus": 1}}}, "would erase `cpus`"),
+        (
+            {"knobs": "aslr-off", "configs": {"a": {"sysctl": {"kernel.randomize_va_space": 1}}}},
+            "erase",
+        ),
+        ({"knobs": ["nohz-full"]}, "only on top of isolation"),
+        ({"knobs": ["idle-poll"]}, "targets.t.allow_dangerous"),
+        ({"knobs": "pyper"}, "Did you mean 'pyperf'?"),
+        ({"knobs": [["x"]]}, "there is no knob"),
+        ({"knobs": "new.yaml"}, "from a newer mitbench"),
+    ],
+)
+def test_knobs_that_are_refused(cli, keys, said):
+    cli.write("new.yaml", "format: 2\nknobs: []")
+    assert said in cli("check", "--offline", cli.matrix(targets=TARGET, **keys), code=2).stderr
+
+
+def test_a_knob_that_changes_the_cost_gets_a_warning(cli):
+    said = cli("check", "--offline", cli.matrix(targets=TARGET, knobs="pyperf")).stderr
+    assert "nohz-full changes the cost being measured" in said
+
+
+def test_this_machine_keeps_its_settings_without_consent(cli):
+    said = cli("check", cli.matrix(knobs=["drop-caches"]), code=None).stderr
+    assert "allow_changes: true" in said or "need root" in said
+
+
+def test_swap_goes_off_only_when_memory_allows():
+    def view(used):
+        swaps = f"Filename\n/swap\\040file file 9000 {used} -2\n/dev/zram0 partition 9 0 100"
+        return View(
+            {"/proc/swaps": swaps, "/proc/meminfo": "MemAvailable: 1000 kB", "tool": "swapoff"}
+        )
+
+    assert "free memory" in obstacle("swap-off", view(600))
+    assert obstacle("swap-off", view(400)) is None
+    undo = KNOBS["swap-off"].change(view(400), view(400)).undo.splitlines()
+    assert [line.rpartition("|| ")[2] for line in undo] == [
+        "swapon -p 100 /dev/zram0",
+        "swapon '/swap file'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("siblings", "quiet"),
+    [(["0,2", "1,3"] * 2, 1), (["0-1", "0-1", "2-3", "2-3"], 2), (["0-1"] * 2, 1), (["0"], None)],
+)
+def test_the_cpu_that_is_isolated(siblings, quiet):
+    files = {f"{CPU}/cpu{n}/topology/thread_siblings_list": text for n, text in enumerate(siblings)}
+    assert View(files | {f"{CPU}/online": f"0-{len(siblings) - 1}"}).quiet_cpu == quiet
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_each_strategy_finds_a_loud_source_and_avoids_a_harmful_knob(strategy):
+    host = NoisyHost(1, planted=False)
+    host.within = {("swap-off", False): 5, ("perf-rate", True): 20}
+    search = Search(host.measure, AVAILABLE, seed=2, may_reboot=True)
+    best = find_best(strategy, search)
+    assert ("swap-off" in best, "perf-rate" in best) == (True, False)
+    found = confirm(search)
+    untuned = next(arm for arm in found.arms if arm.name == "untuned")
+    assert found.helped
+    assert untuned.within.low < host.deviation(best) / host.deviation(()) < untuned.within.high
+
+
+def test_the_default_finds_noise_that_only_boots_show():
+    def best(seed):
+        host = NoisyHost(seed, planted=False)
+        host.between = {("thp-off", False): 3, ("aslr-off", True): 1}
+        return find_best("screen", Search(host.measure, AVAILABLE, seed, may_reboot=True))
+
+    assert sum("thp-off" in best(seed) for seed in range(20)) >= 12
+
+
+def test_a_deviation_that_is_good_enough_ends_the_search():
+    searches = [
+        Search(NoisyHost(1).measure, AVAILABLE, 1, True, stop_at=limit) for limit in (0, 50)
+    ]
+    for search in searches:
+        find_best("greedy", search)
+    assert searches[0].trials > 10 > 1 == searches[1].trials
+
+
+def test_the_simulation_meets_its_goals():
+    subprocess.run(
+        [sys.executable, ROOT / "scripts/simulate_tuning.py", "--hosts", "60"], check=True
+    )
+
+
+def noisy_matrix(cli, swing):
+    """While ASLR is on, each sample is `swing` times further off."""
+    noise = f"n * n * 7 % 11 * (1 + {swing} * $(cat /{ASLR}))"
+    script = f"echo >>count; n=$(wc -l <count); echo $((10000 + {noise}))"
+    workloads = {"w": command(script, metrics={"rate": {"pattern": "(.+)", "unit": "ops/s"}})}
+    return cli.matrix(targets=TARGET, configs={"a": {}}, workloads=workloads, seed=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_search_is_stored_resumed_restored_and_used(cli, make_host):
+    host = host_with(make_host, {ASLR: 1})
+    before = host.fingerprint()
+    arguments = ["tune", noisy_matrix(cli, 50), "--fast", "--no-reboot", "--out", "out"]
+    killed(cli, [host], at_step(60, "after", kill_9), *arguments)
+    kept = stored(cli.folder / "out", "measurements")
+    result = json.loads(
+        cli("tune", "m.yaml", "--out", "out", "--resume", "--format", "json").stdout
+    )
+    assert (result["helped"], "aslr-off" in result["knobs"]) == (True, True)
+    assert stored(cli.folder / "out", "measurements")[: len(kept)] == kept != []
+    assert (host.fingerprint(), host.read(ASLR)) == (before, "1\n")
+    taken = host.read("count")
+    assert "make it quieter" in cli("tune", "m.yaml", "--out", "out", "--resume").stdout
+    assert host.read("count") == taken
+
+    cli("tune", "--apply", "out/tuning.yaml")
+    assert (host.read(ASLR), list(host.root.glob("etc/systemd/system/*.service"))) == ("0\n", [])
+    assert "applied. End that with" in cli("run", "m.yaml", code=2).stderr
+    cli("restore", "m.yaml")
+    assert (host.fingerprint(), host.read(ASLR)) == (before, "1\n")
+    cli("run", cli.matrix(targets=TARGET, knobs="out/tuning.yaml"), "--out", "run")
+    assert "aslr-off" in cli.export("run")[0]["knobs"]
+
+
+def test_when_nothing_helps_it_says_so(cli, make_host):
+    host_with(make_host, {ASLR: 1})
+    arguments = [
+        "--strategy",
+        "greedy",
+        "--fast",
+        "--no-reboot",
+        "--out",
+        "out",
+        "--max-time",
+        "0.1s",
+    ]
+    said = cli("tune", noisy_matrix(cli, 0), *arguments).stdout
+    assert ("Nothing helped" in said, "--max-time ended" in said) == (True, True)
+    assert yaml.safe_load((cli.folder / "out/tuning.yaml").read_text())["knobs"] == []
