@@ -1,11 +1,15 @@
 """Factors, and what a config can set, on simulated hosts."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 
 from mitbench.boot.kernels import choose_kernel
 from mitbench.boot.method import Unsuitable
+from mitbench.hosts.local import LocalHost
 from mitbench.kernel import tunables
+from mitbench.knobs.files import read_files
 from mitbench.matrix.load import load_matrix
 from tests.helpers import command, is_running, stored
 
@@ -199,3 +203,10 @@ def test_settings_of_this_machine_need_consent(cli):
 )
 def test_reading_back(wanted, text, agrees):
     assert tunables.agrees(wanted, text) == agrees
+
+
+def test_real_kernel_files_are_read_whole(tmp_path):
+    (tmp_path / "0000:00:1f.2").write_text("a:b\nc\n")
+    paths = ["/proc/sys/kernel/pid_max", str(tmp_path / "0000:00:1f.2")]
+    found = read_files(LocalHost(tmp_path), [*paths, "/proc/sys/absent"])
+    assert found == {path: Path(path).read_text().strip() for path in paths}

@@ -135,13 +135,14 @@ def test_each_strategy_finds_a_loud_source_and_avoids_a_harmful_knob(strategy):
     assert untuned.within.low < host.deviation(best) / host.deviation(()) < untuned.within.high
 
 
-def test_the_default_finds_noise_that_only_boots_show():
+@pytest.mark.parametrize(("knob", "harms"), [("thp-off", False), ("aslr-off", True)])
+def test_the_default_finds_noise_that_only_boots_show(knob, harms):
     def best(seed):
         host = NoisyHost(seed, planted=False)
-        host.between = {("thp-off", False): 3, ("aslr-off", True): 1}
+        host.between = {(knob, harms): 3}
         return find_best("screen", Search(host.measure, AVAILABLE, seed, may_reboot=True))
 
-    assert sum("thp-off" in best(seed) for seed in range(20)) >= 12
+    assert sum((knob in best(seed)) != harms for seed in range(20)) >= 16
 
 
 def test_a_deviation_that_is_good_enough_ends_the_search():
@@ -181,7 +182,7 @@ def test_a_search_is_stored_resumed_restored_and_used(cli, make_host):
     assert stored(cli.folder / "out", "measurements")[: len(kept)] == kept != []
     assert (host.fingerprint(), host.read(ASLR)) == (before, "1\n")
     taken = host.read("count")
-    assert "make it quieter" in cli("tune", "m.yaml", "--out", "out", "--resume").stdout
+    assert "It is quieter" in cli("tune", "m.yaml", "--out", "out", "--resume").stdout
     assert host.read("count") == taken
 
     cli("tune", "--apply", "out/tuning.yaml")
@@ -208,3 +209,56 @@ def test_when_nothing_helps_it_says_so(cli, make_host):
     said = cli("tune", noisy_matrix(cli, 0), *arguments).stdout
     assert ("Nothing helped" in said, "--max-time ended" in said) == (True, True)
     assert yaml.safe_load((cli.folder / "out/tuning.yaml").read_text())["knobs"] == []
+
+
+def test_smt_that_was_turned_off_by_hand_is_off_again_in_the_end(cli, make_host):
+    control = "sys/devices/system/cpu/smt/control"
+    host = host_with(make_host, {control: "on"})
+    host.write(control, "off\n")
+    cli("run", cli.matrix(targets=TARGET, configs={"a": "nopti"}), "-y")
+    assert host.read(control) == "off\n"
+    cli("run", cli.matrix(targets=TARGET, configs={"a": "nopti"}, knobs="smt-off"), "-y")
+    assert (cli.export()[0]["smt"], host.read(control)) == ("off", "off\n")
+
+
+def test_a_minimum_that_turbo_off_clamps_comes_back_whole(cli, make_host):
+    files = LAYOUTS["intel_pstate"]
+    files = files | {name: 4000000 for name in files if "min_freq" in name}
+    host = host_with(make_host, files)
+
+    def clamp(moment, script):
+        if moment == "after" and "printf '%s\\n' 1 | tee" in script:
+            for name in (name for name in files if "min_freq" in name):
+                host.write(name, "2600000\n")
+
+    host.watch = clamp
+    cli("run", cli.matrix(targets=TARGET, configs={"a": {}}, knobs=["turbo-off", "min-frequency"]))
+    assert now(host, files) == {name: str(value) for name, value in files.items()}
+
+
+def test_a_knob_whose_files_vanish_gives_no_sample(cli, make_host):
+    host = host_with(make_host, {ASLR: 1})
+    host.kernel = lambda line: (host.root / ASLR).unlink(missing_ok=True) or {}
+    matrix = cli.matrix(targets=TARGET, configs={"a": "nopti"}, knobs="aslr-off")
+    assert "do not exist in this boot" in cli("run", matrix, "-y", code=3).stderr
+
+
+def test_apply_does_only_what_it_is_asked_and_can(cli, make_host):
+    host = host_with(make_host, {ASLR: 1})
+    boot = host.read("proc/sys/kernel/random/boot_id")
+    cli.matrix(targets={"t": TARGET["t"] | {"allow_reboot": True}})
+
+    def apply(text, *options, code=0):
+        return cli(
+            "tune",
+            "m.yaml",
+            "--apply",
+            cli.write("t.yaml", f"format: 1\n{text}"),
+            *options,
+            code=code,
+        )
+
+    assert "none of these knobs" in apply("knobs: [governor]", code=2).stderr
+    assert "no target 'other'" in apply("knobs: [aslr-off]\ntarget: other", code=2).stderr
+    assert "Set: aslr-off\n" in apply("knobs: [isolation, aslr-off]", "--no-reboot").stdout
+    assert host.read("proc/sys/kernel/random/boot_id") == boot

@@ -96,7 +96,7 @@ def plan_text(plan: Plan, names: list[str]) -> str:
     width = max(map(len, matrix.configs))
     for name, config in matrix.configs.items():
         baseline = "  (baseline)" if matrix.baselines.get(name, matrix.baseline) == name else ""
-        lines.append(f"  {name:<{width}}  {_config_text(config)}{baseline}")
+        lines.append(f"  {name:<{width}}  {config_text(config)}{baseline}")
     lines.append(
         textwrap.fill(
             f"Workloads: {', '.join(matrix.workloads)}",
@@ -114,7 +114,7 @@ def plan_text(plan: Plan, names: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _config_text(config: Config) -> str:
+def config_text(config: Config) -> str:
     parts = [" ".join([_settings_text(config), *(f"${variable}" for variable in config.env)])]
     parts += [f"{name.upper()} for the workloads" for name in config.restraints]
     if config.qemu:

@@ -67,10 +67,10 @@ def tune(
     from mitbench.studies.tune.request import Wishes
 
     request = Request(**options)
+    wishes = Wishes(strategy, fast, no_reboot, all_cores, dangerous, stop_at, list(workloads))
     if tuning:
-        code = steps.apply(tuning, file, request)
+        code = steps.apply(tuning, file, request, wishes)
     elif file:
-        wishes = Wishes(strategy, fast, no_reboot, all_cores, dangerous, stop_at, list(workloads))
         code = steps.search(file, request, wishes, format_, output)
     else:
         raise InputError("name a matrix, or a tuning with --apply")

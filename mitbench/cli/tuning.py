@@ -1,7 +1,7 @@
 """The two things that `tune` does: search for a tuning, and apply one."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from shlex import quote
 
@@ -50,6 +50,8 @@ def search(
     name = _one_target(written, tuple(earlier.targets) if earlier else request.wanted)
     wishes = Wishes(**earlier.study[_NAME]["wishes"]) if earlier else wishes
     matrix, notes = matrix_to_search(written, name, wishes)
+    flags = targets.config_text(matrix.configs[matrix.baseline])
+    complain(f"Tuning {name} for {', '.join(matrix.workloads)}, as {written.baseline}: {flags}")
     for note in notes:
         warn(note)
     plan, prompts = make_plan(matrix, earlier.seed if earlier else None), targets.prompts()
@@ -63,7 +65,7 @@ def search(
         if not (found.knobs or found.leftover):
             raise InputError(f"{name} has no knob that may be tried, for the reasons above")
         running.ask_consent(
-            [rig], "some dozens of times, with the knobs' flags", prompts, request.yes
+            [rig], f"some dozens of times, with {flags} and the knobs' flags", prompts, request.yes
         )
         path, deadline = (
             out or folder.unused_folder(matrix.name),
@@ -91,6 +93,7 @@ def search(
             )
             outcome = run.search(conduct, conduct.expected_trials)
             if conduct.result:
+                outcome.complete = conduct.result.confirmed
                 info.finished = folder.now()
                 writer.save_info()
 
@@ -109,7 +112,7 @@ def search(
     return running.conclude(path, {name: outcome}, signals.exit_code, conclude)
 
 
-def apply(file: Path, matrix_file: Path | None, request: Request) -> int:
+def apply(file: Path, matrix_file: Path | None, request: Request, wishes: Wishes) -> int:
     tuning = read_tuning(file)
     if not (matrix_file or tuning.matrix):
         raise InputError(f"{file} names no matrix; name the one that has the target")
@@ -117,14 +120,19 @@ def apply(file: Path, matrix_file: Path | None, request: Request) -> int:
         click.echo(f"{file} has no knobs, so nothing was changed.")
         return Exit.DONE
     written = load_matrix(matrix_file or Path(tuning.matrix), mode="targets")
-    own = (tuning.target,) if tuning.target in written.targets else ()
+    own = (tuning.target,) if tuning.target else ()
     name = _one_target(written, request.wanted or own)
-    matrix, prompts = matrix_to_apply(written, name, tuning.knobs), targets.prompts()
+    matrix, prompts = matrix_to_apply(written, name, tuning.knobs, wishes), targets.prompts()
     with (
         Signals() as signals,
         survey(matrix, [name], prompts, LogLines(), Purpose(True)) as results,
     ):
         (rig,) = targets.refuse_problems(results)
+        found = rig.machines[0]
+        if not (found.knobs or found.leftover):
+            raise InputError(f"{name} has none of these knobs, so nothing was changed")
+        if not (found.leftover or any(knob.at_boot for knob in found.knobs_now)):
+            found.method, found.matrix = None, replace(matrix, needs_reboot=False)
         running.ask_consent([rig], "once, with the knobs' flags", prompts, request.yes)
         signals.defer()
         try:

@@ -118,11 +118,12 @@ class SmtOff(Knob):
     touches = ("smt/control", "nosmt")
 
     def files(self, view: View) -> dict[str, str]:
-        is_on = view[f"{CPU}/smt/active"] == "1"
-        return dict.fromkeys(view.matching(f"{CPU}/smt/control"), "off") if is_on else {}
+        # Where it is off already, a reboot may turn it on.
+        path = f"{CPU}/smt/control"
+        return {path: "off"} if view[path] in ("on", "off") else {}
 
     def obstacle(self, view: View) -> str | None:
-        return None if self.files(view) else "SMT is not active"
+        return None if self.files(view) else "it has no SMT to turn off"
 
     def disturbs(self, view: View) -> list[str]:
         # Turning SMT back on also starts threads that the owner had taken offline.

@@ -10,17 +10,17 @@ from mitbench.text import last_line
 
 def read_files(host: Host, paths: Iterable[str]) -> dict[str, str]:
     """Those that can be read."""
-    if not (wanted := list(paths)):
+    if not (wanted := dict.fromkeys(paths)):
         return {}
-    # With no process for each: a large machine has thousands.
-    script = f"""for file in {join(wanted)}; do
-    text=
-    while IFS= read -r line || [ -n "$line" ]; do text="$text$line
-"; line=; done 2>/dev/null <"$file" && [ -n "$text" ] && printf '=%s' "${{text%?}}"
-    printf '\\0'
-done"""
-    texts = host.run(script, root=host.has_root).stdout.split("\0")
-    return {path: text[1:] for path, text in zip(wanted, texts, strict=False) if text}
+    # Not the shell's `read`: it takes a byte at a time, and a numeric sysctl then gives one digit.
+    listing = host.run(f"grep -Has '' {join(wanted)}", root=host.has_root).stdout
+    found: dict[str, list[str]] = {}
+    for line in listing.splitlines():
+        # A path may have colons too.
+        heads = (line[:at] for at, char in enumerate(line) if char == ":")
+        if path := next((head for head in heads if head in wanted), None):
+            found.setdefault(path, []).append(line[len(path) + 1 :])
+    return {path: "\n".join(lines) for path, lines in found.items()}
 
 
 def save_files(host: Host, paths: Iterable[str]) -> dict[str, str]:

@@ -1,9 +1,14 @@
 """Knobs that hold the clock steady."""
 
 from mitbench.knobs.knob import Knob
-from mitbench.knobs.view import CPU, POLICIES, View
+from mitbench.knobs.view import CPU, GOVERNOR_SETTINGS, POLICIES, View
 
 _BOOST, _NO_TURBO = f"{CPU}/cpufreq/boost", f"{CPU}/intel_pstate/no_turbo"
+_INTEL_DRIVERS = {"intel_pstate", "intel_cpufreq"}
+
+
+def _drivers(view: View) -> set[str]:
+    return {view[path] for path in view.matching(f"{POLICIES}/scaling_driver")}
 
 
 def _beside(path: str, name: str) -> str:
@@ -25,7 +30,11 @@ class Governor(Knob):
 
     def disturbs(self, view: View) -> list[str]:
         # `performance` sets the preference, and locks it until the governor has changed back.
-        return view.matching(f"{POLICIES}/energy_performance_preference")
+        # The old governor's own settings start afresh when it does.
+        own = (
+            f"{POLICIES}/{name}" for name in ("energy_performance_preference", "scaling_setspeed")
+        )
+        return [path for pattern in (*own, *GOVERNOR_SETTINGS) for path in view.matching(pattern)]
 
 
 class MinFrequency(Knob):
@@ -70,17 +79,18 @@ class BoostOff(Knob):
 class IntelPstateOff(Knob):
     name = "intel-pstate-off"
     at_boot = True
+    # Checked first: if no other driver takes over, the fault is this knob's.
+    stage = 0
     touches = ("intel_pstate",)
 
     def obstacle(self, view: View) -> str | None:
-        return "intel_pstate is not its driver" if self.holds(view, view) else None
+        return None if _drivers(view) & _INTEL_DRIVERS else "intel_pstate is not its driver"
 
     def flags(self, stock: View) -> str:
         return "intel_pstate=disable"
 
     def holds(self, view: View, stock: View) -> bool:
-        drivers = {view[path] for path in view.matching(f"{POLICIES}/scaling_driver")}
-        return drivers.isdisjoint({"intel_pstate", "intel_cpufreq"})
+        return bool(_drivers(view) - _INTEL_DRIVERS)
 
 
 class IdlePoll(Knob):

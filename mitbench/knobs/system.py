@@ -50,7 +50,7 @@ class SwapOff(Knob):
     noise = "memory may be swapped out"
 
     def obstacle(self, view: View) -> str | None:
-        if not (view.swaps and view.has("swapoff")):
+        if not ((view.swaps or view["fstab"]) and view.has("swapoff")):
             return "it has no swap"
         fits = 2 * sum(used for _, used, _ in view.swaps) < view.available_kb
         return None if fits else "what is swapped out would take over half of the free memory"
@@ -60,9 +60,11 @@ class SwapOff(Knob):
             return None
         if why := self.obstacle(view):
             return Change(f"echo {quote(why)} >&2; false", "")
-        # `swapon -a` would miss zram. The kernel numbers those without a priority as they come.
+        # `swapon -a` would miss zram, which only its unit sets up again. The kernel numbers those
+        # without a priority as they come.
         undo = [
             f"swapon --noheadings --show=NAME | grep -qxF {quote(file)} || "
+            f'systemctl start "$(systemd-escape -p --suffix=swap {quote(file)})" || '
             f"swapon {f'-p {priority} ' * (priority >= 0)}{quote(file)}"
             for file, _, priority in sorted(view.swaps, key=lambda swap: -swap[2])
         ]

@@ -10,6 +10,11 @@ from mitbench.hosts.host import Host
 CPU = "/sys/devices/system/cpu"
 POLICIES = f"{CPU}/cpufreq/policy*"
 THP = "/sys/kernel/mm/transparent_hugepage"
+GOVERNOR_SETTINGS = [
+    f"{folder}/{governor}/*"
+    for folder in (f"{CPU}/cpufreq", POLICIES)
+    for governor in ("ondemand", "conservative", "schedutil")
+]
 CGROUP = "/sys/fs/cgroup"
 
 # The policies of offline CPUs cannot be read, and so drop out.
@@ -22,7 +27,9 @@ grep -Hs '' /proc/cmdline /proc/swaps /proc/meminfo /proc/irq/default_smp_affini
     {CPU}/smt/active {CPU}/cpu[0-9]*/online {CPU}/cpu[0-9]*/topology/thread_siblings_list \\
     {CPU}/intel_pstate/no_turbo {CPU}/cpufreq/boost {POLICIES}/boost {POLICIES}/scaling_driver \\
     {POLICIES}/scaling_governor {POLICIES}/scaling_available_governors \\
-    {POLICIES}/scaling_m??_freq {POLICIES}/energy_performance_preference
+    {POLICIES}/scaling_m??_freq {POLICIES}/energy_performance_preference \\
+    {POLICIES}/scaling_setspeed {" ".join(GOVERNOR_SETTINGS)}
+! grep -Eqs '^[^#].*[[:space:]]swap[[:space:]]' /etc/fstab || echo fstab:swap
 grep -s -m 1 '^vendor_id' /proc/cpuinfo
 for name in nice ionice taskset swapoff; do ! command -v $name >/dev/null || echo tool:$name; done
 ! grep -qsx irqbalance /proc/[0-9]*/comm || echo tool:irqbalance

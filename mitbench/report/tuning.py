@@ -18,7 +18,11 @@ def render_json(result: Result) -> str:
 
 def answer(result: Result) -> str:
     if result.helped:
-        return f"These knobs make it quieter: {', '.join(result.knobs)}."
+        return f"It is quieter with these knobs together: {', '.join(result.knobs)}."
+    if not result.confirmed:
+        return (
+            "The choice could not be confirmed: too many of its samples failed. See the warnings."
+        )
     if not result.winner:
         return "Nothing helped: the search kept no knob."
     return (

@@ -39,5 +39,6 @@ def apply_tuning(
         raise
     knobs, view = context.found.knobs_now, context.found.view
     wrapper = join(word for knob in knobs for word in knob.wrapper(view))
-    advice = [f"Start your benchmark there, as root, with: {wrapper} COMMAND"] if wrapper else []
+    advice = [f"Set: {', '.join(knob.name for knob in knobs)}"]
+    advice += [f"Start your benchmark there, as root, with: {wrapper} COMMAND"] if wrapper else []
     return advice + [f"Before each sample: {k.before_sample()}" for k in knobs if k.before_sample()]

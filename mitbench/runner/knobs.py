@@ -6,7 +6,7 @@ from mitbench.knobs.catalogue import KNOBS, clash, obstacle
 from mitbench.knobs.view import read_view
 from mitbench.runner.context import Context
 from mitbench.runner.inspection import Inspection
-from mitbench.runner.settings import change_for_this_boot, set_files
+from mitbench.runner.settings import change_for_this_boot, keep_files, set_files
 
 
 def check_knobs(found: Inspection) -> None:
@@ -50,7 +50,13 @@ def stock_files(found: Inspection) -> list[str]:
 def apply_knobs(context: Context) -> str | None:
     """Returns why one does not hold, if so."""
     stock, knobs = context.found.view, context.found.knobs_now
-    for stage in sorted({knob.stage for knob in knobs}):
+    stages = sorted({knob.stage for knob in knobs})
+    if len(stages) > 1:
+        # An early stage changes what a later one would save: without turbo, a minimum reads lower.
+        view = read_view(context.host)
+        later = [path for knob in knobs if knob.stage > stages[0] for path in knob.files(view)]
+        keep_files(context, later)
+    for stage in stages:
         view, own = read_view(context.host), [knob for knob in knobs if knob.stage == stage]
         files = {knob: knob.files(view) for knob in own}
         values = {path: value for one in files.values() for path, value in one.items()}
@@ -59,6 +65,8 @@ def apply_knobs(context: Context) -> str | None:
             problems = [refused[path] for path in paths if path in refused]
             if problems and (not knob.best_effort or len(problems) == len(paths)):
                 return _failed(knob.name, problems[0])
+            if not paths and knob.files(stock) and not knob.takes_cpus:
+                return _failed(knob.name, "its files do not exist in this boot")
             if knob.at_boot and not knob.holds(view, stock):
                 return _failed(knob.name, f"{knob.flags(stock)} has not acted")
             if change := knob.change(view, stock):

@@ -18,7 +18,14 @@ _SETTING, _TEARDOWN = "setting", "teardown"
 def record_stock_values(context: Context, more: Sequence[str]) -> None:
     """The reboots would lose a value that the owner has set by hand."""
     paths = [path for config in context.matrix.configs.values() for path in config.files]
-    if saved := save_files(context.host, [*paths, *more]):
+    facts = context.found.facts
+    present = read_files(context.host, [f"{_CPU}/present"]).get(f"{_CPU}/present", facts.online)
+    offline = sorted(set(cpu_list(present)) - set(cpu_list(facts.online)))
+    # SMT that was turned off by hand is a mitigation too.
+    cpus = [f"{_CPU}/cpu{cpu}/online" for cpu in offline] + [f"{_CPU}/smt/control"] * (
+        facts.smt == "off"
+    )
+    if saved := save_files(context.host, [*paths, *more, *cpus]):
         context.record.change("lose run-time settings", name="stock", late_undo=undo_script(saved))
 
 
@@ -57,9 +64,15 @@ def set_files(
     if not values:
         return {}
     undoable = [path for path, value in values.items() if not is_one_way(path, value)]
-    undo = undo_script(save_files(context.host, [*disturbed, *undoable]))
-    change_for_this_boot(context, "change settings", "", undo)
+    keep_files(context, [*disturbed, *undoable])
     return write_files(context.host, values)
+
+
+def keep_files(context: Context, paths: Sequence[str]) -> None:
+    """Whatever happens to them from here on is taken back."""
+    change_for_this_boot(
+        context, "change settings", "", undo_script(save_files(context.host, paths))
+    )
 
 
 def change_for_this_boot(context: Context, what: str, script: str, undo: str) -> None:

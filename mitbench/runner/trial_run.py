@@ -4,6 +4,7 @@ Trial N is stored as round N. A search that is begun again with its seed asks fo
 and gets those that are stored without measuring them again.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -55,12 +56,20 @@ class TrialRun(TargetRun):
             if problem := Turn(machine, slot).take().problem:
                 self.pace.warn(f"{trial.name}: {problem}")
             self.pace.end()
-        taken = {bench.name: bench.taken(slot) for bench in machine.benches}
-        values = {name: [one for one in own if one is not None] for name, own in taken.items()}
+        values = {bench.name: self._of_one_boot(slot, bench.name) for bench in machine.benches}
         self.failures = 0 if all(values.values()) else self.failures + 1
         if self.failures == _MOST_FAILURES_IN_A_ROW:
             raise TargetError(f"{self.failures} trials in a row gave no sample; see the warnings")
         return Finding({} if problem else values, problem)
+
+    def _of_one_boot(self, slot: Slot, workload: str) -> list[float]:
+        """A trial that was interrupted has two boots, whose difference is no deviation within."""
+        boots: dict[int, list[float]] = defaultdict(list)
+        for boot, value in self.run.taken_with_boots(
+            self.rig.name, slot.round, slot.config, workload
+        ):
+            boots[boot] += [] if value is None else [value]
+        return max(boots.values(), key=len, default=[])
 
     def _become(self, trial: Trial) -> None:
         """Makes the trial the one config of every machine's matrix."""

@@ -184,8 +184,13 @@ class RunWriter:
 
     def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
         """Each sample's first value, in order, or None where the sample failed."""
-        rows = self._select(
-            """SELECT CASE WHEN s.error IS NULL THEN m.value END
+        return [value for _, value in self.taken_with_boots(target, round_, config, workload)]
+
+    def taken_with_boots(
+        self, target: str, round_: int, config: str, workload: str
+    ) -> list[tuple[int, float | None]]:
+        return self._select(
+            """SELECT b.id, CASE WHEN s.error IS NULL THEN m.value END
             FROM boots b JOIN samples s ON s.boot = b.id
             LEFT JOIN measurements m
                 ON m.rowid = (SELECT MIN(rowid) FROM measurements WHERE sample = s.id)
@@ -193,7 +198,6 @@ class RunWriter:
                 AND NOT (s.warmup OR s.retried OR s.counting) ORDER BY s.id""",
             *(target, round_, config, workload),
         )
-        return [value for (value,) in rows]
 
     def _insert(self, table: str, row: dict[str, Any]) -> int:
         # Bytes that were not UTF-8 on the target stay exact in the raw files alone.

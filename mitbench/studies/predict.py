@@ -83,7 +83,8 @@ class Calibration:
 
 def calibrate(night: Night, facts: Facts, any_cpu: bool, runs_as: str | None) -> Calibration:
     """Chooses the target that is like this machine, and the config that this machine runs as."""
-    probed = [key for key in night.readings if key.metric in _PLAIN_CALLS and night.measured(key)]
+    in_ns = (key for key, one in night.readings.items() if one.samples and one.unit == "ns")
+    probed = [key for key in in_ns if key.metric in _PLAIN_CALLS]
     if len({key.config for key in probed}) < 2:
         raise InputError(
             f"{night.source} is no calibration. Run a matrix with `kind: syscalls` and two or more "

@@ -19,6 +19,8 @@ _CUT = "out_of_time_after"
 class Result:
     strategy: str
     trials: int
+    confirmed: bool
+    """Whether the confirmation could be carried out."""
     helped: bool
     knobs: tuple[str, ...]
     """Empty unless the winner was confirmed."""
@@ -61,6 +63,7 @@ class Conductor:
         self.result = Result(
             wishes.strategy,
             search.trials,
+            found.complete,
             found.helped,
             knobs,
             found.winner,

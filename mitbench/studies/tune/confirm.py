@@ -36,6 +36,8 @@ class Arm:
 
 @dataclass(frozen=True)
 class Confirmation:
+    complete: bool
+    """Whether the winner and the untuned host both gave enough samples."""
     helped: bool
     winner: tuple[str, ...]
     arms: list[Arm]
@@ -66,7 +68,10 @@ def confirm(search: Search) -> Confirmation:
     ]
     # Two-sided tests, of which only one side is a gain: with two measures, that is ALPHA in all.
     clear = [one.ratio or 1 for one in against if one.is_clear(ALPHA / max(1, len(values)))]
-    return Confirmation(bool(clear) and max(clear) < 1, sets[WINNER], arms)
+    complete = bool(values) and sum(arm.name in (WINNER, UNTUNED) for arm in arms) == 2 * len(
+        values
+    )
+    return Confirmation(complete, complete and bool(clear) and max(clear) < 1, sets[WINNER], arms)
 
 
 def _arms(

@@ -22,7 +22,7 @@ Batch = tuple[str, ...]
 """Knobs that are switched together."""
 
 # In standard errors.
-_CLEAR, _WORTH_ITS_PRICE, _SEEMS_HARMFUL = 2.3, 1.5, -0.8
+_CLEAR, _SEEMS_HARMFUL = 2.3, -0.8
 _SAMPLES_A_PASS, _BOOTS = 100, 4
 # How much less the boot means must deviate with a knob changed, for that to stay.
 _BETTER_BY = 2.0
@@ -60,9 +60,11 @@ def _score(scores: list[float]) -> float:
 
 def _is_kept(batch: Batch, scores: list[float]) -> bool:
     """A harmless knob gets the benefit of the doubt: it may quieten what a boot brings with it."""
-    knobs = [KNOBS[name] for name in batch]
-    has_a_price = any(knob.changes_cost or knob.group == "dangerous" for knob in knobs)
-    return _score(scores) > (_WORTH_ITS_PRICE if has_a_price else _SEEMS_HARMFUL)
+    return _score(scores) > (_CLEAR if _has_a_price(batch) else _SEEMS_HARMFUL)
+
+
+def _has_a_price(batch: Batch) -> bool:
+    return any(KNOBS[name].changes_cost or KNOBS[name].group == "dangerous" for name in batch)
 
 
 def _rows(search: Search, free: list[Batch]) -> Iterator[list[Batch]]:
@@ -122,6 +124,7 @@ def _between_boots(search: Search, batches: list[Batch]) -> None:
     # Most arms differ from the choice in nothing that matters, so their middle is its better guess.
     usual = statistics.median([log for log in (usual, *logs.values()) if log is not None] or [0])
     for batch, log in logs.items():
-        if log is not None and log < usual - math.log(_BETTER_BY):
+        is_a_new_price = _has_a_price(batch) and batch[0] not in chosen
+        if log is not None and log < usual - math.log(_BETTER_BY * (1.5 if is_a_new_price else 1)):
             chosen ^= set(batch)
     search.best = search.usable(chosen)
