@@ -19,6 +19,7 @@ from mitbench.cli import (
     report,
     restore,
     run,
+    schema,
     status,
     tune,
 )
@@ -72,5 +73,6 @@ for command in (
     restore.restore,
     status.status,
     lab.lab,
+    schema.schema,
 ):
     main.add_command(command)

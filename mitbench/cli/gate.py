@@ -17,9 +17,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("source")
+@click.argument("source", type=click.Path())
 @click.option(
     "--against",
+    type=click.Path(),
     metavar="SOURCE",
     multiple=True,
     help="A reference night, or a folder of them. Repeatable.",

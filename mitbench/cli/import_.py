@@ -13,7 +13,7 @@ from mitbench.cli.output import deliver, output_option, refuse_overwriting, warn
     "--file-is-boot", is_flag=True, help="Each file is from a boot of its own: compare boots."
 )
 def import_(files: tuple[str, ...], output: Path | None, target: str, file_is_boot: bool) -> None:
-    """Turn other tools' result files into a CSV for `mitbench report`.
+    """Turn other tools' result files into a CSV to report on.
 
     Reads Phoronix, pgbench, stress-ng, UnixBench, sysbench, fio, HPL, hpcc, LEBench, temci,
     hyperfine, pyperf and more. The format is detected.

@@ -39,7 +39,7 @@ def predict(
     format_: str | None,
     output: Path | None,
 ) -> None:
-    """Forecast what a program would lose, without rebooting its machine.
+    """Forecast what a program would lose, with no reboot.
 
     CALIBRATION is a run, or its CSV, with a `syscalls` workload from a like machine. Without root,
     COMMAND is run twice, and --pid does not work.

@@ -61,9 +61,10 @@ dd if=/dev/zero of=/swap bs=1M count=16; chmod 600 /swap; mkswap /swap; swapon -
 
         cli.write("t.yaml", "format: 1\nknobs: [isolation, aslr-off]")
         assert "taskset -c 4" in cli("tune", "m.yaml", "--apply", "t.yaml").stdout
-        assert host.sh(f"cat {CPU}/isolated /proc/sys/kernel/randomize_va_space") == "4\n0\n"
+        both = f"cat {CPU}/isolated /proc/sys/kernel/randomize_va_space"
+        assert host.sh(both) == "4\n0\n"
         cli("restore", "m.yaml")
-        assert (host.sh(STATE), host.fingerprint()) == (before, files)
+        assert (host.sh(both), host.fingerprint()) == ("\n1\n", files)
 
 
 def test_a_search_with_reboots(cli):

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from mitbench.cli.output import deliver, output_option
+
+
+@click.command()
+@output_option
+def schema(output: Path | None) -> None:
+    """Write a JSON Schema of the matrix, for editors.
+
+    \b
+    Example:
+      mitbench schema -o matrix.schema.json
+    """
+    import json
+
+    from mitbench.matrix.json_schema import matrix_schema
+
+    deliver(json.dumps(matrix_schema(), indent=1) + "\n", output)
