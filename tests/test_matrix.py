@@ -158,7 +158,8 @@ def test_init_writes_a_valid_matrix_and_overwrites_nothing(cli):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("configs/*.yaml")), ids=lambda file: file.name)
 def test_the_shipped_matrices_are_valid(cli, file):
     assert file.read_text().startswith("# Measures")
-    assert cli("check", "--offline", file).stderr == ""
+    said = cli("check", "--offline", file).stderr
+    assert "compute-bound" in said if file.name == "tune-cpu.yaml" else said == ""
 
 
 @pytest.mark.parametrize(("content", "said"), [(b"", "has the keys"), (b"\xff\0\1", "not a text")])

@@ -148,7 +148,7 @@ def warn_about(matrix: Matrix, offline: bool = False) -> None:
     for name in matrix.knobs:
         if KNOBS[name].changes_cost:
             warn(f"the knob {name} changes the cost being measured: {KNOBS[name].changes_cost}")
-    if matrix.is_compute_only and len(matrix.configs) > 1:
+    if matrix.is_compute_only:
         warn(COMPUTE_ONLY)
 
 
