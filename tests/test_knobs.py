@@ -40,12 +40,13 @@ def test_frequency_knobs_on_each_driver(cli, make_host, driver):
     host = host_with(make_host, files)
     before = now(host, files)
     # As the kernel does under `performance`.
-    lock = "for f in sys/*/*/*/*/*/energy*; do [ ! -e $f ] || echo performance >$f; done"
+    lock = "for f in sys/*/*/*/*/*/e*ence; do [ ! -e $f ] || echo performance >$f; done"
     workloads = {"w": command(f"cp -r sys seen; {lock}")}
     knobs = ["governor", "min-frequency", "turbo-off", "boost-off"]
     matrix = cli.matrix(targets=TARGET, configs={"a": {}}, workloads=workloads, knobs=knobs)
-    other = "turbo-off" if "AMD" in files["proc/cpuinfo"] else "boost-off"
-    assert f"skipping {other}" in cli("run", matrix).stderr
+    skipped = ["turbo-off" if "AMD" in files["proc/cpuinfo"] else "boost-off"]
+    skipped += ["boost-off"] * ("without a boost" in driver)
+    assert f"skipping {', '.join(skipped)}" in cli("run", matrix).stderr
     for name in (name for name in files if name.startswith("sys")):
         wanted = {
             "scaling_governor": "performance",
@@ -56,7 +57,7 @@ def test_frequency_knobs_on_each_driver(cli, make_host, driver):
         seen = host.read(name.replace("sys", "seen", 1)).strip()
         assert seen == wanted.get(name.rpartition("/")[2], before[name]), name
     assert now(host, files) == before
-    assert cli.export()[0]["knobs"].split() == [name for name in knobs if name != other]
+    assert cli.export()[0]["knobs"].split() == [name for name in knobs if name not in skipped]
 
 
 def test_check_lists_the_noise_that_it_sees(cli, make_host):
@@ -223,12 +224,12 @@ def test_smt_that_was_turned_off_by_hand_is_off_again_in_the_end(cli, make_host)
 
 def test_a_minimum_that_turbo_off_clamps_comes_back_whole(cli, make_host):
     files = LAYOUTS["intel_pstate"]
-    files = files | {name: 4000000 for name in files if "min_freq" in name}
+    files = files | {name: 4600000 for name in files if "scaling_min" in name}
     host = host_with(make_host, files)
 
     def clamp(moment, script):
         if moment == "after" and "printf '%s\\n' 1 | tee" in script:
-            for name in (name for name in files if "min_freq" in name):
+            for name in (name for name in files if "scaling_min" in name):
                 host.write(name, "2600000\n")
 
     host.watch = clamp
