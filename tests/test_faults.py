@@ -109,7 +109,7 @@ def test_a_link_lost_just_after_a_dead_run_is_cleared_does_not_end_the_resume(cl
 def test_a_config_that_does_not_boot_is_left_out_and_the_others_go_on(cli, host):
     before = host.fingerprint()
     said = cli("run", matrix(cli, configs=CONFIGS | {"bad": "root=bad"}, boots=2), code=3).stderr
-    assert said.count("(bad): rebooting") == 1
+    assert said.count("(bad): rebooting") == 2
     assert Counter(row["config"] for row in cli.export()) == {"off": 2, "auto": 2}
     assert "of bad is left out" in " ".join(cli.report()["warnings"])
     assert host.fingerprint() == before
@@ -132,7 +132,8 @@ def test_configs_with_the_same_effect_are_called_out(cli, host):
 def test_a_silent_host_is_power_cycled(cli, host):
     before = host.fingerprint()
     target = {"reboot_timeout": 0.1, "power_cycle": f"touch {host.root}/power-cycled"}
-    cli("run", matrix(cli, target, configs={"bad": "hang"} | CONFIGS), code=3)
+    said = cli("run", matrix(cli, target, configs={"bad": "hang"} | CONFIGS), code=3).stderr
+    assert said.count("(bad): rebooting") == 1
     assert len(cli.export()) == 2
     assert host.fingerprint() == before
 

@@ -93,11 +93,15 @@ def compose(
     return Cmdline((*kept, *added), stock.init)
 
 
+def fell_back(sent: Cmdline, booted: Cmdline) -> bool:
+    return booted.value(MARKER) not in (STUCK, sent.value(MARKER))
+
+
 def delivery_problem(sent: Cmdline, flags: Cmdline | None, booted: Cmdline) -> str | None:
     """Why `booted` is not the boot that was asked for, if it is not."""
     if booted.value(MARKER) == STUCK:
         return "GRUB could not clear its one-shot, so it used the stock flags; try `boot: kexec`"
-    if booted.value(MARKER) != sent.value(MARKER):
+    if fell_back(sent, booted):
         return "the host came back on another boot entry, so the config's kernel did not start"
     wanted = (*sent.mitigation_flags, *(flags.kernel if flags else ()))
     if missing := [token for token in wanted if token not in booted.kernel]:

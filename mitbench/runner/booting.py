@@ -40,15 +40,16 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
     found, host, target = context.found, context.host, context.found.target
     seconds = problem = None
     if found.method and not (slot.may_reuse_boot and _has_its_flags(context, slot)):
-        start, config = time.monotonic(), context.matrix.configs[slot.config]
+        config = context.matrix.configs[slot.config]
         flags = config.flags(found.facts.arch)
         kernel, method = found.kernels.get(config.kernel or "", (None, found.method))
-        line = _boot(context, method, flags)
-        seconds = time.monotonic() - start
-        context.voice.doing("settling")
-        context.fallback.keep_alive(silent_for=target.idle_timeout)
-        wait_for_services(host, target.idle_timeout, context.stop)
-        now = read_facts(host)
+        cycles = context.link.power_cycles
+        line, seconds, now = _boot_and_settle(context, method, flags)
+        # A reset early in a good boot looks like a panic. A hang is too dear to repeat.
+        hung = context.link.power_cycles > cycles
+        if cmdline.fell_back(line, cmdline.parse(now.cmdline)) and not hung:
+            context.voice.warn("it came back on another boot entry; trying the config once more")
+            line, seconds, now = _boot_and_settle(context, method, flags)
         problem = _boot_problem(line, flags, kernel, now, found.facts)
         found.booted = (now.boot_id, _flags_of(context, slot)) if not problem else None
     if not problem:
@@ -72,6 +73,19 @@ def _flags_of(context: Context, slot: Slot) -> str:
 def _has_its_flags(context: Context, slot: Slot) -> bool:
     booted = context.found.booted or (context.found.facts.boot_id, "")
     return booted == (read_boot_id(context.host), _flags_of(context, slot))
+
+
+def _boot_and_settle(
+    context: Context, method: BootMethod, flags: Cmdline | None
+) -> tuple[Cmdline, float, Facts]:
+    """Returns the line asked for, the seconds that the reboot took, and what has come up."""
+    start, patience = time.monotonic(), context.found.target.idle_timeout
+    line = _boot(context, method, flags)
+    seconds = time.monotonic() - start
+    context.voice.doing("settling")
+    context.fallback.keep_alive(silent_for=patience)
+    wait_for_services(context.host, patience, context.stop)
+    return line, seconds, read_facts(context.host)
 
 
 def _boot(context: Context, method: BootMethod, flags: Cmdline | None) -> Cmdline:

@@ -36,6 +36,7 @@ class Link:
     say: Callable[[str], None]
     abandon: Stop
     given_up: bool = False
+    power_cycles: int = 0
 
     def reboot(self, script: str) -> None:
         self._wait(start_reboot(self.host, script))
@@ -81,6 +82,7 @@ class Link:
             self._cycle_power()
 
     def _cycle_power(self) -> None:
+        self.power_cycles += 1
         if self.target.power_cycle:
             job = Job(self.target.power_cycle, self.target.hook_timeout, keep_children=True)
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
