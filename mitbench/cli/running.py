@@ -61,6 +61,10 @@ class Request:
     max_boots: int | None = None
     began: float = field(default_factory=time.monotonic)
 
+    @property
+    def deadline(self) -> float:
+        return self.began + (self.max_time or math.inf)
+
 
 @dataclass(frozen=True)
 class Study:
@@ -100,13 +104,12 @@ def carry_out(
         times = "up to " * bool(plan.spare) + count(len(plan.slots + plan.spare) + 1, "time")
         ask_consent(ready, f"{times}, with the configs' kernel flags", prompts, request.yes)
         path = out or folder.unused_folder(matrix.name)
-        deadline = request.began + (request.max_time or math.inf)
         signals.defer()
         with RunWriter(path, planner.info, matrix.text) as writer:
             complain(f"Saving to {path}")
             with display() as emit:
                 outcomes = session.run_plan(
-                    planner.plan, ready, writer, emit, signals.stop, signals.abandon, deadline
+                    plan, ready, writer, emit, signals.stop, signals.abandon, request.deadline
                 )
     down = {name: error for name, error in results.items() if isinstance(error, TargetError)}
     outcomes |= {name: Outcome(error=error) for name, error in down.items()}

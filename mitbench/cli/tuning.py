@@ -1,6 +1,5 @@
 """The two things that `tune` does: search for a tuning, and apply one."""
 
-import math
 from dataclasses import asdict, replace
 from pathlib import Path
 from shlex import quote
@@ -67,10 +66,7 @@ def search(
         running.ask_consent(
             [rig], f"some dozens of times, with {flags} and the knobs' flags", prompts, request.yes
         )
-        path, deadline = (
-            out or folder.unused_folder(matrix.name),
-            request.began + (request.max_time or math.inf),
-        )
+        path = out or folder.unused_folder(matrix.name)
         signals.defer()
         with RunWriter(path, info, matrix.text) as writer, display() as emit:
             complain(f"Saving to {path}")
@@ -79,7 +75,7 @@ def search(
                 plan.seed,
                 matrix.needs_reboot,
                 matrix.warmup,
-                deadline,
+                request.deadline,
                 state,
                 writer.save_info,
             )

@@ -7,11 +7,11 @@ from pathlib import Path
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.host import Host
 
-_CPU = "/sys/devices/system/cpu"
+CPU = "/sys/devices/system/cpu"
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _SCRIPT = f"""
 grep -Hs '' {BOOT_ID} /proc/cmdline /proc/sys/kernel/osrelease /proc/meminfo /proc/self/status \\
-    /proc/sys/kernel/hostname /etc/os-release {_CPU}/online {_CPU}/smt/* {_CPU}/vulnerabilities/*
+    /proc/sys/kernel/hostname /etc/os-release {CPU}/online {CPU}/smt/* {CPU}/vulnerabilities/*
 sed -e '/^$/q' -e 's|^|cpuinfo:|' /proc/cpuinfo
 echo "arch:$(uname -m)"
 echo "virtualization:$(systemd-detect-virt --vm 2>/dev/null)"
@@ -100,11 +100,11 @@ def parse_facts(text: str) -> Facts:
         vendor=_VENDORS.get(cpuinfo.get("vendor_id", ""), ""),
         microcode=cpuinfo.get("microcode", ""),
         cpu_flags=(cpuinfo.get("flags") or cpuinfo.get("Features", "")).split(),
-        cpus=len(cpu_list(first(f"{_CPU}/online") or "0")),
-        online=first(f"{_CPU}/online") or "0",
+        cpus=len(cpu_list(first(f"{CPU}/online") or "0")),
+        online=first(f"{CPU}/online") or "0",
         memory_mb=int(table("/proc/meminfo").get("MemTotal", "0").split()[0]) // 1024,
-        smt=first(f"{_CPU}/smt/control"),
-        smt_active=first(f"{_CPU}/smt/active") == "1",
+        smt=first(f"{CPU}/smt/control"),
+        smt_active=first(f"{CPU}/smt/active") == "1",
         process_speculation={
             key: value
             for key, value in table("/proc/self/status").items()
@@ -113,7 +113,7 @@ def parse_facts(text: str) -> Facts:
         vulnerabilities={
             name.rpartition("/")[2]: lines[0]
             for name, lines in files.items()
-            if name.startswith(f"{_CPU}/vulnerabilities/")
+            if name.startswith(f"{CPU}/vulnerabilities/")
         },
     )
 

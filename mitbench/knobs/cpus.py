@@ -1,8 +1,8 @@
 """Knobs that give the workload a CPU, and keep everything else away from it."""
 
-from mitbench.hosts.facts import cpu_list
+from mitbench.hosts.facts import CPU, cpu_list
 from mitbench.knobs.knob import Change, Knob
-from mitbench.knobs.view import CGROUP, CPU, View
+from mitbench.knobs.view import CGROUP, View
 
 _CPUSET = f"{CGROUP}/mitbench"
 

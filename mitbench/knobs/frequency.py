@@ -1,7 +1,8 @@
 """Knobs that hold the clock steady."""
 
+from mitbench.hosts.facts import CPU
 from mitbench.knobs.knob import Knob
-from mitbench.knobs.view import CPU, GOVERNOR_SETTINGS, POLICIES, View
+from mitbench.knobs.view import GOVERNOR_SETTINGS, POLICIES, View
 
 _BOOST, _NO_TURBO = f"{CPU}/cpufreq/boost", f"{CPU}/intel_pstate/no_turbo"
 _INTEL_DRIVERS = {"intel_pstate", "intel_cpufreq"}

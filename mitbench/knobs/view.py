@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from mitbench.hosts.facts import cpu_list
+from mitbench.hosts.facts import CPU, cpu_list
 from mitbench.hosts.host import Host
 
-CPU = "/sys/devices/system/cpu"
 POLICIES = f"{CPU}/cpufreq/policy*"
 THP = "/sys/kernel/mm/transparent_hugepage"
 GOVERNOR_SETTINGS = [

@@ -5,7 +5,7 @@ from shlex import join
 
 from mitbench.boot.kernels import choose_kernel, installed_kernels
 from mitbench.boot.method import Unsuitable
-from mitbench.hosts.facts import cpu_list, is_this_machine
+from mitbench.hosts.facts import CPU, cpu_list, is_this_machine
 from mitbench.kernel import cmdline, tunables
 from mitbench.kernel.lint import lint_for_target
 from mitbench.kernel.presets import PRESETS
@@ -14,12 +14,11 @@ from mitbench.knobs.files import read_files
 from mitbench.matrix.configs import Config
 from mitbench.runner.inspection import Inspection
 
-_CPU = "/sys/devices/system/cpu"
 _TURN_OFF = {
     "ssbd": ("mitigations=off", "nospec_store_bypass_disable", "spec_store_bypass_disable=off"),
     "stibp": ("mitigations=off", "nosmt", "nospectre_v2", "spectre_v2=off", "spectre_v2_user=off"),
 }
-_SMT = f"{_CPU}/smt/control"
+_SMT = f"{CPU}/smt/control"
 
 
 def check_flags(found: Inspection) -> None:
@@ -134,15 +133,15 @@ def _cpu_problems(found: Inspection, configs: dict[str, Config]) -> Iterator[str
     facts = found.facts
     if not any(config.cpus for config in configs.values()):
         return
-    online = [f"{_CPU}/cpu{number}" for number in cpu_list(facts.online)]
+    online = [f"{CPU}/cpu{number}" for number in cpu_list(facts.online)]
     siblings = read_files(found.host, [f"{cpu}/topology/thread_siblings_list" for cpu in online])
-    texts = read_files(found.host, [f"{_CPU}/present", f"{online[-1]}/online"])
+    texts = read_files(found.host, [f"{CPU}/present", f"{online[-1]}/online"])
     for name, config in configs.items():
         flags, most, why = config.flags(facts.arch), facts.cpus, ""
         if config.files.get(_SMT, "on") != "on" or (flags and "nosmt" in str(flags).split()):
             most, why = len(set(siblings.values())) or facts.cpus, " without SMT"
         elif flags is not None and facts.smt in ("off", "forceoff"):
-            most = len(cpu_list(texts.get(f"{_CPU}/present", facts.online)))
+            most = len(cpu_list(texts.get(f"{CPU}/present", facts.online)))
         if config.cpus and config.cpus > most:
             yield f"{name}: `cpus` is {config.cpus}, but it has only {most}{why}"
         elif config.cpus and config.cpus < facts.cpus and f"{online[-1]}/online" not in texts:

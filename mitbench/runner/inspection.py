@@ -66,7 +66,8 @@ class Inspection:
     def knobs_now(self) -> list[Knob]:
         """A search changes the matrix's from one trial to the next."""
         names = [name for name in self.matrix.knobs if name in self.knobs]
-        return [KNOBS[name] for name in names if name != clash(names, self.view)]
+        left_out = clash(names, self.view) if names else None
+        return [KNOBS[name] for name in names if name != left_out]
 
 
 @dataclass

@@ -29,8 +29,8 @@ def check_knobs(found: Inspection) -> None:
                 continue
         skipped.setdefault(why or "", []).append(name)
     found.knobs = tuple(skipped.pop("", ()))
-    if not found.is_searched and (name := clash(found.knobs, found.view) or ""):
-        skipped["it would take the isolated CPU offline"] = [name]
+    if not found.is_searched and (left_out := clash(found.knobs, found.view)):
+        skipped["it would take the isolated CPU offline"] = [left_out]
     found.warnings += [f"skipping {', '.join(names)}: {why}" for why, names in skipped.items()]
 
 

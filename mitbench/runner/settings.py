@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from shlex import quote
 
-from mitbench.hosts.facts import BOOT_ID, cpu_list, read_boot_id
+from mitbench.hosts.facts import BOOT_ID, CPU, cpu_list, read_boot_id
 from mitbench.kernel.tunables import is_one_way
 from mitbench.knobs.files import read_files, save_files, undo_script, write_files
 from mitbench.matrix.configs import Config
@@ -11,7 +11,6 @@ from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.job import Job, as_undo_step, run_job, sweep_script
 
-_CPU = "/sys/devices/system/cpu"
 _SETTING, _TEARDOWN = "setting", "teardown"
 
 
@@ -19,10 +18,10 @@ def record_stock_values(context: Context, more: Sequence[str]) -> None:
     """The reboots would lose a value that the owner has set by hand."""
     paths = [path for config in context.matrix.configs.values() for path in config.files]
     facts = context.found.facts
-    present = read_files(context.host, [f"{_CPU}/present"]).get(f"{_CPU}/present", facts.online)
+    present = read_files(context.host, [f"{CPU}/present"]).get(f"{CPU}/present", facts.online)
     offline = sorted(set(cpu_list(present)) - set(cpu_list(facts.online)))
     # SMT that was turned off by hand is a mitigation too.
-    cpus = [f"{_CPU}/cpu{cpu}/online" for cpu in offline] + [f"{_CPU}/smt/control"] * (
+    cpus = [f"{CPU}/cpu{cpu}/online" for cpu in offline] + [f"{CPU}/smt/control"] * (
         facts.smt == "off"
     )
     if saved := save_files(context.host, [*paths, *more, *cpus]):
@@ -86,10 +85,10 @@ def _set_cpus(context: Context, wanted: int | None) -> str | None:
     """Keeps the lowest numbers online, as maxcpus= would."""
     if wanted is None:
         return None
-    online = cpu_list(read_files(context.host, [f"{_CPU}/online"])[f"{_CPU}/online"])
+    online = cpu_list(read_files(context.host, [f"{CPU}/online"])[f"{CPU}/online"])
     if len(online) < wanted:
         return f"`cpus` is {wanted}, but this boot has only {len(online)} online"
-    refused = set_files(context, {f"{_CPU}/cpu{cpu}/online": "0" for cpu in online[wanted:]})
+    refused = set_files(context, {f"{CPU}/cpu{cpu}/online": "0" for cpu in online[wanted:]})
     return next(iter(refused.values()), None)
 
 
