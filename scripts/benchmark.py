@@ -5,15 +5,28 @@ Run it with the Python of .venv on an idle machine. Name rows to measure only th
 """
 
 import argparse
+import compileall
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from scripts.benchmarks import nights, probes, targets
+from scripts.benchmarks import analysis, nights, noticing, probes, samples, startup, targets
+from tests.helpers import ROOT
 
-ROWS = {"history": nights.history, "targets": targets.targets, "getpid": probes.getpid}
+ROWS = {
+    "startup": startup.startup,
+    "per-sample": samples.per_sample,
+    "wall-time": samples.wall_time,
+    "noticing": noticing.noticing,
+    "cpu-use": samples.cpu_use,
+    "analysis": analysis.analysis,
+    "history": nights.history,
+    "targets": targets.targets,
+    "getpid": probes.getpid,
+}
 
 
 def main() -> int:
@@ -22,10 +35,13 @@ def main() -> int:
     names = parser.parse_args().rows or list(ROWS)
     if unknown := set(names) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()}")
+    # As pip leaves an installed package, and the peers.
+    compileall.compile_dir(ROOT / "mitbench", quiet=1)
     print("| What | mitbench | Yardstick | Ratio | Goal |\n|---|--:|---|--:|---|")
     missed = False
     for name in names:
         with tempfile.TemporaryDirectory(prefix="mitbench-benchmark-") as folder:
+            os.environ["MITBENCH_STATE_HOME"] = folder
             for row in ROWS[name](Path(folder)):
                 print(row, flush=True)
                 missed |= row.missed

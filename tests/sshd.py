@@ -2,11 +2,15 @@
 
 import getpass
 import os
+import re
 import socket
 import subprocess
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.helpers import wait_for
+
+AWAY = ("refusing", "dropping", "silent")
 
 
 def keygen(file, *options, passphrase=""):
@@ -19,6 +23,7 @@ class Sshd:
     def __init__(self, folder, state_home):
         folder.mkdir()
         self.folder, self.state_home = folder, state_home
+        self.silent = []
         self.user = getpass.getuser()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -44,10 +49,41 @@ class Sshd:
     def __exit__(self, *_):
         self.process.terminate()
         self.process.wait()
+        while self.silent:
+            self.silent.pop().close()
 
     def restart(self, *options):
         self.__exit__()
         self.start(*options)
+
+    @contextmanager
+    def away(self, way):
+        """As during a reboot. sshd answers again when this ends."""
+        self.__exit__()
+        with ExitStack() as stack:
+            if way != "refusing":
+                address, backlog = ("127.0.0.1", self.port), 0 if way == "dropping" else 1000
+                listener = stack.enter_context(socket.create_server(address, backlog=backlog))
+                if way == "dropping":
+                    # With its queue full, the kernel ignores what else arrives.
+                    stack.enter_context(socket.create_connection(address))
+                else:
+                    stack.callback(self._hold_silent, listener)
+            yield
+        self.start()
+
+    def _hold_silent(self, listener):
+        """A port forwarder leaves the connections that it took meanwhile open."""
+        listener.setblocking(False)
+        with suppress(BlockingIOError):
+            while True:
+                self.silent.append(listener.accept()[0])
+
+    @property
+    def failed_logins(self):
+        """Since it last started, as fail2ban would count them at its strictest."""
+        log = (self.folder / "log").read_text()
+        return len(re.findall(r"^Connection (closed|reset) by (authenticating|127)", log, re.M))
 
     def start(self, *options):
         if os.geteuid() == 0:

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mitbench.hosts.local import LocalHost
-from mitbench.runner.job import KEPT_BYTES, Job, _seconds, as_undo_step, run_job, sweep_script
+from mitbench.runner.job import KEPT_BYTES, Job, _seconds, as_undo_step, run_job
+from mitbench.runner.tags import sweep_script
 from tests.helpers import is_running, wait_for
 
 HOST = LocalHost(Path("/"))

@@ -1,8 +1,7 @@
 """A host reached over SSH, as root or through sudo."""
 
-import select
-import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import paramiko
 
@@ -10,7 +9,7 @@ from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.host import Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT, Login
-from mitbench.stop import POLL_SECONDS
+from mitbench.hosts.ssh_shell import Shell
 
 # Only by sending something does a client learn that its peer has rebooted.
 _KEEPALIVE_SECONDS = 15
@@ -23,8 +22,10 @@ class SshHost(Host):
         self.login = Login(address, prompts)
         self.root_shell: str | None = None
         self.root_preamble = b""
+        self.idle_shells: dict[str, Shell] = {}
 
     def open(self, patience: float | None = None) -> None:
+        self.close()
         self.login.open(patience or TIMEOUT).set_keepalive(_KEEPALIVE_SECONDS)
         if self.root_shell is None:
             found = self.run('[ "$(id -u)" = 0 ] && echo root || sudo -n sh -c :')
@@ -38,72 +39,42 @@ class SshHost(Host):
         if password is None:
             return
         # Tried alone first, or sudo would take the lines of a script for further guesses.
-        trial = self._talk("sudo -S -k -p '' echo accepted", f"{password}\n".encode())
-        if b"accepted" not in b"".join(stdout for stdout, _ in trial):
+        with self._link() as transport:
+            trial = Shell(transport, "sudo -S -k -p '' echo accepted", f"{password}\n".encode())
+            said = trial.rest()
+        if b"accepted" not in said:
             raise TargetError(f"sudo on {self.login.address} refuses that password")
         self.root_shell, self.root_preamble = _WITH_PASSWORD, f"{password}\ngo\n".encode()
         self.has_root = True
 
     def close(self) -> None:
         self.login.close()
+        self.idle_shells.clear()
 
     def _start(self, script: bytes, root: bool) -> Running:
         # The login shell may be fish or tcsh, so it gets to read little but "sh".
+        command, preamble = "sh", b""
         if root and self.root_shell:
-            return self._talk(self.root_shell, self.root_preamble + script)
-        return self._talk("sh", script)
-
-    def _talk(self, command: str, stdin: bytes) -> Running:
-        transport = self.login.transport
-        if transport is None or not transport.is_active():
-            raise Unreachable("the connection was lost")
-        try:
-            channel = _execute(transport, command, stdin)
+            command, preamble = self.root_shell, self.root_preamble
+        with self._link() as transport:
+            shell = self.idle_shells.pop(command, None)
+            if shell is None or shell.has_ended:
+                shell = Shell(transport, command, preamble)
             try:
-                status = yield from _drain(channel)
-            finally:
-                with suppress(*LINK_ERRORS):
-                    channel.close()
-        except LINK_ERRORS:
-            status = -1
-        if status < 0:
-            self.close()
-            raise Unreachable("the connection was lost")
+                status = yield from shell.run(script)
+            except BaseException:
+                shell.close()
+                raise
+        self.idle_shells[command] = shell
         return status
 
-
-def _execute(transport: paramiko.Transport, command: str, stdin: bytes) -> paramiko.Channel:
-    # paramiko waits without limit for the answer to exec_command.
-    watchdog = threading.Timer(TIMEOUT, transport.close)
-    watchdog.start()
-    try:
-        channel = transport.open_session(timeout=TIMEOUT)
-        channel.exec_command(command)
-        channel.sendall(stdin)
-        channel.shutdown_write()
-    finally:
-        watchdog.cancel()
-    return channel
-
-
-def _drain(channel: paramiko.Channel) -> Running:
-    """Read both streams as they come: they share one window, and a full one blocks the other."""
-    while True:
-        ended = channel.closed or (channel.eof_received and channel.exit_status_ready())
-        stdout = channel.recv(1 << 20) if channel.recv_ready() else b""
-        stderr = channel.recv_stderr(1 << 20) if channel.recv_stderr_ready() else b""
-        if not stdout and not stderr:
-            if ended:
-                return channel.recv_exit_status()
-            if channel.eof_received:
-                channel.status_event.wait(POLL_SECONDS)
-            else:
-                _wait_for(channel)
-        yield stdout, stderr
-
-
-def _wait_for(channel: paramiko.Channel) -> None:
-    # select() takes no descriptor above 1023, which a few hundred targets reach.
-    poller = select.poll()
-    poller.register(channel, select.POLLIN)
-    poller.poll(POLL_SECONDS * 1000)
+    @contextmanager
+    def _link(self) -> Iterator[paramiko.Transport]:
+        transport = self.login.transport
+        try:
+            if transport is None or not transport.is_active():
+                raise EOFError
+            yield transport
+        except LINK_ERRORS:
+            self.close()
+            raise Unreachable("the connection was lost") from None

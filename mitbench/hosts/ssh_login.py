@@ -1,8 +1,7 @@
 """Opens an SSH transport: the route, the host's key, then ours."""
 
 import logging
-import select
-import socket
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -14,10 +13,12 @@ import paramiko
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts import known_hosts
 from mitbench.hosts.host import Prompts
+from mitbench.hosts.knocking import knock
 from mitbench.hosts.ssh_config import Address
 
 LINK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 TIMEOUT = 30
+_LEAST_PAUSE = 0.5
 
 # Without a handler, each refused connection to a booting host prints a traceback.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -33,6 +34,8 @@ class Login:
         self.jump = Login(address.jump, prompts) if address.jump else None
         self.transport: paramiko.Transport | None = None
         self.trust_first_key = False
+        self.quickest_greeting = 5.0
+        """In seconds. A host that is slow to speak is not called again meanwhile."""
         self.accepted: list[known_hosts.KnownKey] = []
         self.unlocked: dict[Path, paramiko.PKey | None] = {}
 
@@ -76,15 +79,9 @@ class Login:
             )
         if self.address.proxy_command:
             return paramiko.ProxyCommand(self.address.proxy_command)
-        link = socket.create_connection(destination, timeout=patience)
-        # Nagle's algorithm adds 40 ms to every command.
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # Port forwarders accept a connection even while the host behind them is down.
-        poller = select.poll()
-        poller.register(link, select.POLLIN)
-        if not poller.poll(patience * 1000):
-            link.close()
-            raise TimeoutError("timed out")
+        began = time.monotonic()
+        link = knock(*destination, patience, max(_LEAST_PAUSE, 2 * self.quickest_greeting))
+        self.quickest_greeting = min(self.quickest_greeting, time.monotonic() - began)
         return link
 
     def _verify(self, name: str, key: paramiko.PKey, known: list[known_hosts.KnownKey]) -> None:
@@ -135,6 +132,9 @@ class Login:
                     transport.auth_publickey(self.address.user, key)
                 if transport.is_authenticated():
                     return
+                # sshd hangs up after too many keys, and when PAM says that it is still booting.
+                if not transport.is_active():
+                    break
         locked = [str(file) for file, key in self.unlocked.items() if key is None]
         advice = (
             f"{locked[0]} needs a passphrase or is no private key: load it with ssh-add"

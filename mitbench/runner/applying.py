@@ -10,10 +10,10 @@ from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.events import Emit
 from mitbench.runner.inspection import Inspection
-from mitbench.runner.job import new_tag
 from mitbench.runner.pace import Pace, Voice
 from mitbench.runner.record import Owner
 from mitbench.runner.station import Station
+from mitbench.runner.tags import new_tag
 from mitbench.stop import Stop
 
 

@@ -10,17 +10,10 @@ from mitbench.errors import Unreachable
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
 from mitbench.runner.counting import NEEDS_ROOT, Counter, as_measurements
-from mitbench.runner.job import (
-    Ending,
-    Job,
-    as_undo_step,
-    run_job,
-    sweep_script,
-    tagged_processes,
-    through_root,
-)
+from mitbench.runner.job import Ending, Job, as_undo_step, run_job, through_root
 from mitbench.runner.sampling import wants_more
 from mitbench.runner.sites import user_for
+from mitbench.runner.tags import sweep_script, tagged_processes
 from mitbench.runner.workload_jobs import Jobs
 from mitbench.schema import Sampling
 from mitbench.store.writer import RunWriter, Sample

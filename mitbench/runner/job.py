@@ -1,18 +1,13 @@
-"""Runs a script on a target: timed there, ended there at its deadline, and leaving nothing behind.
-
-A job's processes are recognised by a tag in their limit on file locks. Linux has not enforced
-that limit since 2.4, children inherit it, /proc shows it, and unlike a process group or an
-environment variable it survives setsid, `env -i` and servers that overwrite their own title.
-"""
+"""Runs a script on a target: timed there, ended there at its deadline, and leaving nothing."""
 
 import re
-import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from shlex import join, quote
 
 from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
+from mitbench.runner.tags import sweep_script, tagging_script
 from mitbench.stop import Stop
 from mitbench.text import duration
 from mitbench.workloads import Output
@@ -23,11 +18,16 @@ _KILL_AFTER_SECONDS = 2
 _GRACE_SECONDS = 60
 
 # bash has a clock that costs no process. /proc/uptime is coarse, but NTP never steps it.
+# It exits with 0 if the script has surely left no process, which spares a search of them all: ids
+# rise, so any would lie between its own and a new one's, unless there was time for them to wrap.
 _TIMER = """
 read up0 rest </proc/uptime; t0=${EPOCHREALTIME:-$(date +%s.%N)}
 /bin/sh -c "$1" 4>&-
 status=$?; t1=${EPOCHREALTIME:-$(date +%s.%N)}; read up1 rest </proc/uptime
 echo "mitbench-timer $status $t0 $t1 $up0 $up1" >&4
+: & wait; pid=$$
+[ $((${up1%.*} - ${up0%.*})) -lt 2 ] && [ $! -gt $$ ] && [ $! -lt $(($$ + 100)) ] || exit 1
+while [ $((pid += 1)) -lt $! ]; do [ ! -e /proc/$pid ] || exit 1; done
 """
 _TIMER_LINE = re.compile(r"mitbench-timer (\d+) (\S+) (\S+) (\S+) (\S+)\n")
 _END_LINE = re.compile(r"mitbench-end (\d+)\n")
@@ -96,36 +96,13 @@ def as_undo_step(job: Job) -> str:
     )
 
 
-def new_tag() -> str:
-    """Names a run's folders. With one more digit, it tags one kind of its processes."""
-    return str(10**7 + secrets.randbelow(9 * 10**7))
-
-
-def tagged_processes(host: Host, tag: str) -> list[str]:
-    script = f"grep -lsE '^Max file locks +{tag} ' /proc/[0-9]*/limits"
-    return re.findall(r"\d+", host.run(script, root=host.has_root).stdout)
-
-
-def sweep_script(tag: str) -> str:
-    """Kills every process that carries `tag`, which may be a regular expression."""
-    return f"""
-seen=
-while found=$(grep -lsE '^Max file locks +{tag} ' /proc/[0-9]*/limits); [ "$found" != "$seen" ]; do
-    [ -n "$found" ] || break
-    for file in $found; do pid=${{file#/proc/}}; kill -KILL "${{pid%/*}}" 2>/dev/null || true; done
-    seen=$found
-done
-"""
-
-
 def _exports(env: Mapping[str, str]) -> str:
     return "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
 
 
 def supervised(job: Job) -> str:
     """The script that runs `job`, and ends its stderr with the lines that run_job reads."""
-    # dash calls the limit -w; bash and BusyBox call it -x.
-    tag = f"ulimit -x {job.tag} 2>/dev/null || ulimit -w {job.tag} 2>/dev/null" if job.tag else ":"
+    tag = tagging_script(job.tag) if job.tag else ":"
     body = quote(_exports(job.env) + job.script)
     timeout = f"timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
     if job.pin:
@@ -135,7 +112,7 @@ timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix'
 job() {{
     ({tag}; {_become(job.user)}
     exec {timeout} {join(job.wrapper)} "$@" $timer -c {quote(_TIMER)} sh {body})
-    echo "mitbench-end $?" >&4
+    status=$?; echo "mitbench-end $status" >&4; return $status
 }}
 """
     keep = f"tail -c {KEPT_BYTES}"
@@ -144,7 +121,7 @@ job() {{
         return f'{run}{_LOG_FILE}\njob 4>&2 >"$log" 2>&1 5>&-\n{keep} "$log"\nrm -f "$log"'
     # Pipes, so that no amount of output can fill the target's disk.
     sweep = sweep_script(job.tag) if job.tag else ":"
-    streams = f"{{ {{ job\n{sweep}\n}} 2>&1 >&3 3>&- | {keep} >&2; }} 3>&1 | {keep}"
+    streams = f"{{ {{ job || {{ {sweep}\n}}; }} 2>&1 >&3 3>&- | {keep} >&2; }} 3>&1 | {keep}"
     return f"{run}{{ {streams}; }} 4>&2"
 
 

@@ -9,7 +9,8 @@ from mitbench.knobs.files import read_files, save_files, undo_script, write_file
 from mitbench.matrix.configs import Config
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
-from mitbench.runner.job import Job, as_undo_step, run_job, sweep_script
+from mitbench.runner.job import Job, as_undo_step, run_job
+from mitbench.runner.tags import Kind, sweep_script
 
 _SETTING, _TEARDOWN = "setting", "teardown"
 
@@ -93,7 +94,7 @@ def _set_cpus(context: Context, wanted: int | None) -> str | None:
 
 
 def _tag(context: Context) -> str:
-    return f"{context.tag}3"
+    return context.tag + Kind.SETUP
 
 
 def _job(context: Context, slot: Slot, script: str) -> Job:

@@ -9,13 +9,13 @@ from mitbench.hosts.facts import is_this_machine
 from mitbench.runner.booting import record_boot_undo
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
-from mitbench.runner.job import sweep_script
 from mitbench.runner.knobs import stock_files
 from mitbench.runner.packages import install
 from mitbench.runner.preflight import inspect_again
 from mitbench.runner.record import UNKNOWN_OWNER, Owner
 from mitbench.runner.restore import differences, restore
 from mitbench.runner.settings import record_stock_values
+from mitbench.runner.tags import Kind, sweep_script
 
 
 class Station:
@@ -86,7 +86,7 @@ class Station:
         self._record_sweep()
 
     def _record_sweep(self) -> None:
-        sweep = sweep_script(f"{self.context.tag}.")
+        sweep = sweep_script(self.context.tag + Kind.ANY)
         self.context.record.change("start processes", name="kill", undo=sweep)
 
     def restore(self) -> None:

@@ -13,13 +13,13 @@ from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.inspection import Inspection, Rig
-from mitbench.runner.job import new_tag
 from mitbench.runner.measuring import MeasuredStation
 from mitbench.runner.pace import Pace, Voice
 from mitbench.runner.record import Owner
 from mitbench.runner.restore import NotRestored
 from mitbench.runner.rounds import Rounds
 from mitbench.runner.station import Station
+from mitbench.runner.tags import new_tag
 from mitbench.runner.turn import Turn
 from mitbench.stop import Interrupted, Stop
 from mitbench.store.writer import Boot, RunWriter

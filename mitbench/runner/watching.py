@@ -9,8 +9,9 @@ from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.probes.counts import Counts
 from mitbench.runner.counting import NEEDS_ROOT, Counter
-from mitbench.runner.job import Job, new_tag, run_job, sweep_script
+from mitbench.runner.job import Job, run_job
 from mitbench.runner.sites import SCRATCH
+from mitbench.runner.tags import Kind, new_tag, sweep_script
 from mitbench.schema import MAX_SECONDS
 from mitbench.stop import Stop
 
@@ -30,7 +31,7 @@ def watch(
     """Of a command that it runs, or of a running process for some seconds."""
     if obstacle := probes.obstacle(host, facts.arch):
         raise TargetError(obstacle)
-    tag, root = f"{new_tag()}0", host.has_root
+    tag, root = new_tag() + Kind.SAMPLE, host.has_root
     folder = f"{SCRATCH}/mitbench-{tag}-probes"
     host.check(f"create {folder}", f"mkdir -m 711 {folder}", root=root)
     try:

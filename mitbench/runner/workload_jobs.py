@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from mitbench.hosts.facts import Facts, cpu_list
 from mitbench.runner.job import Job, through_root
 from mitbench.runner.sites import user_for
+from mitbench.runner.tags import Kind
 from mitbench.workloads import Site, Workload
 
 _PREPARE_SECONDS = 24 * 3600
@@ -27,15 +28,15 @@ class Jobs:
 
     @property
     def server_tag(self) -> str:
-        return f"{self.run_tag}1"
+        return self.run_tag + Kind.SERVER
 
     @property
     def sample_tag(self) -> str:
-        return f"{self.run_tag}2"
+        return self.run_tag + Kind.SAMPLE
 
     @property
     def counter_tag(self) -> str:
-        return f"{self.run_tag}4"
+        return self.run_tag + Kind.COUNTER
 
     def prepare(self) -> Job | None:
         script = self.workload.prepare_script(self.site)

@@ -25,9 +25,7 @@ def a_year(folder: Path) -> None:
     metrics = {f"m{number}": {"pattern": "(.+)", "unit": "ops/s"} for number in range(METRICS)}
     workloads = {f"w{n}": command("echo 1000", metrics=metrics) for n in range(WORKLOADS)}
     matrix = Cli(folder).matrix(workloads=workloads, boots=5, samples=3)
-    cost_of(
-        "env", f"MITBENCH_STATE_HOME={folder}", MITBENCH, "run", matrix, "--out", folder / "one"
-    )
+    cost_of(MITBENCH, "run", matrix, "--out", folder / "one")
     shutil.rmtree(folder / "one/raw")
     chance = random.Random(1)
     for night in range(NIGHTS):

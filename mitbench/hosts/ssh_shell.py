@@ -1,0 +1,111 @@
+"""One `sh` on an SSH host, which runs script after script.
+
+A channel for each script would start the login shell and sudo each time. That takes longer than
+most scripts, and writes three lines to the host's log.
+"""
+
+import re
+import secrets
+import select
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import paramiko
+
+from mitbench.hosts.host import Running
+from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT
+from mitbench.stop import POLL_SECONDS
+
+
+class Shell:
+    """Its methods raise one of LINK_ERRORS when the link is lost."""
+
+    def __init__(self, transport: paramiko.Transport, command: str, preamble: bytes = b"") -> None:
+        self.transport, self.has_served = transport, False
+        with self._watchdog():
+            self.channel = transport.open_session(timeout=TIMEOUT)
+            self.channel.exec_command(command)
+        self._send(preamble)
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.channel.closed or self.channel.eof_received)
+
+    def close(self) -> None:
+        with suppress(*LINK_ERRORS):
+            self.channel.close()
+
+    def run(self, script: bytes) -> Running:
+        mark = secrets.token_hex(8).encode()
+        end = re.compile(mark + rb" (\d+)\n")
+        # Through eval, not even a syntax error reaches past the script.
+        quoted, last = script.replace(b"'", rb"'\''"), b"echo %s $status" % mark
+        self._send(b"(eval '%s') </dev/null; status=$?; %s; %s >&2\n" % (quoted, last, last))
+        held = [b"", b""]
+        for chunks in self._output():
+            held = [old + new for old, new in zip(held, chunks, strict=True)]
+            out, err = map(end.search, held)
+            if out and err:
+                yield held[0][: out.start()], held[1][: err.start()]
+                self.has_served = True
+                return int(out[1])
+            # The end of a stream waits, since it may be half of the mark.
+            cuts = [
+                found.start() if found else max(0, len(text) - 2 * len(mark))
+                for found, text in zip((out, err), held, strict=True)
+            ]
+            yield held[0][: cuts[0]], held[1][: cuts[1]]
+            held = [text[cut:] for text, cut in zip(held, cuts, strict=True)]
+        # One that never began, as when sudo refuses, has said why. Any other was killed.
+        if self.has_served or (status := self.channel.recv_exit_status()) < 0:
+            raise EOFError
+        yield held[0], held[1]
+        return status
+
+    def rest(self) -> bytes:
+        """What a command that is no shell prints, once it has no more input."""
+        self.channel.shutdown_write()
+        return b"".join(stdout for stdout, _ in self._output())
+
+    @contextmanager
+    def _watchdog(self) -> Iterator[None]:
+        # paramiko waits without limit for an answer, and for room to send.
+        timer = threading.Timer(TIMEOUT, self.transport.close)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def _send(self, data: bytes) -> None:
+        with self._watchdog():
+            try:
+                self.channel.sendall(data)
+            except OSError:
+                if not self.has_ended:
+                    raise
+
+    def _output(self) -> Iterator[tuple[bytes, bytes]]:
+        """Both streams as they come: they share one window, and a full one blocks the other."""
+        channel, poller = self.channel, select.poll()
+        # select() takes no descriptor above 1023, which a few hundred targets reach.
+        poller.register(channel, select.POLLIN)
+        # Every script begins by printing. A login may take its time, a waiting shell may not.
+        silent_since = time.monotonic() if self.has_served else None
+        while True:
+            ended = channel.closed or (channel.eof_received and channel.exit_status_ready())
+            stdout = channel.recv(1 << 20) if channel.recv_ready() else b""
+            stderr = channel.recv_stderr(1 << 20) if channel.recv_stderr_ready() else b""
+            if stdout or stderr:
+                silent_since = None
+            elif ended:
+                return
+            elif silent_since and time.monotonic() - silent_since > TIMEOUT:
+                raise TimeoutError
+            elif channel.eof_received:
+                channel.status_event.wait(POLL_SECONDS)
+            else:
+                poller.poll(POLL_SECONDS * 1000)
+            yield stdout, stderr
