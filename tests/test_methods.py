@@ -33,10 +33,10 @@ def unbalanced(seed):
     ]
 
 
-@pytest.mark.parametrize("groups", [2, 4, 12, 100])
-@pytest.mark.parametrize("df", [1, 2.7, 4, 16, 400, math.inf])
+@pytest.mark.parametrize("groups", [2, 3, 4, 12, 100, 1000])
+@pytest.mark.parametrize("df", [1, 2.7, 4, 16, 36, 400, 50_000, math.inf])
 def test_studentized_range_is_scipys(groups, df):
-    for q in (0.3, 2, 4, 6.5, 25):
+    for q in (0.3, 2, 4, 6.5, 9, 25, 300):
         theirs = stats.studentized_range.sf(q, groups, df)
         assert studentized_range.survival(q, groups, df) == approx(theirs, abs=1e-6)
 
@@ -55,12 +55,16 @@ def test_tukey_and_games_howell_are_scipys(seed, method):
 
 @settings(max_examples=20)
 @given(SEEDS)
-def test_anova_and_brown_forsythe_are_scipys(seed):
+def test_the_omnibus_tests_are_scipys(seed):
     groups = unbalanced(seed)
     tests = run_tests(groups)
     assert (tests.anova.f, tests.anova.p) == approx(tuple(stats.f_oneway(*groups)))
     assert (tests.brown_forsythe.f, tests.brown_forsythe.p) == approx(tuple(stats.levene(*groups)))
+    assert (tests.welch.f, tests.welch.p) == approx(tuple(stats.f_oneway(*groups, equal_var=False)))
     assert stats.f.sf(tests.welch.f, *tests.welch.df) == approx(tests.welch.p)
+    for values in (groups, [(group / 2).round() for group in groups]):  # With ties too.
+        kruskal = run_tests(values).kruskal
+        assert (kruskal.h, kruskal.p) == approx(tuple(stats.kruskal(*values)))
     assert tests.anova.eta_squared == approx(
         tests.anova.ss[0] / np.concatenate(groups).var() / sum(map(len, groups))
     )

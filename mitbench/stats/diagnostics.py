@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import stdtr
 
-from mitbench.stats.moments import mean, pooled_variance, variance
+from mitbench.stats.moments import mean, median, pooled_variance, variance
 from mitbench.stats.results import Points
 
 # Stricter than the verdicts' level: a report with many series must not be full of false alarms.
@@ -38,9 +38,9 @@ def drift(points: dict[str, Points], margin: float) -> Iterator[str]:
 def outliers(points: dict[str, Points], margin: float) -> Iterator[str]:
     """Tests each config's farthest boot against all the others (Bonferroni's outlier test)."""
     scaled = {
-        config: one.means / np.median(one.means)
+        config: one.means / middle
         for config, one in points.items()
-        if len(one.means) > 1 and np.median(one.means) > 0
+        if len(one.means) > 1 and (middle := median(one.means)) > 0
     }
     boots = sum(map(len, scaled.values()))
     for config, values in scaled.items():
@@ -48,13 +48,13 @@ def outliers(points: dict[str, Points], margin: float) -> Iterator[str]:
             continue
         far = int(np.abs(values - 1).argmax())
         rest = np.delete(values, far)
+        gap = values[far] - mean(rest)
+        if abs(gap) * 100 <= margin:
+            continue
         pooled, df = pooled_variance(list((scaled | {config: rest}).values()))
         # The config may simply be noisier than the others.
         noise = math.sqrt(max(pooled, variance(rest)) * (1 + 1 / len(rest)))
-        gap = values[far] - mean(rest)
-        if abs(gap) * 100 > margin and (
-            noise == 0 or 2 * boots * stdtr(df, -abs(gap) / noise) < _LEVEL
-        ):
+        if noise == 0 or 2 * boots * stdtr(df, -abs(gap) / noise) < _LEVEL:
             yield (
                 f"Boot {points[config].labels[far]} of {config} is an outlier, {gap * 100:+.1f}% "
                 "from that config's other boots. It is kept in the analysis."

@@ -1,4 +1,9 @@
-"""Means and variances that know rounding error from real variation."""
+"""Means and variances that know rounding error from real variation.
+
+A report calls these on ten values at a time, where numpy's own spend most on their options.
+"""
+
+import sys
 
 import numpy as np
 
@@ -13,15 +18,25 @@ def shifted(groups: list[Array]) -> list[Array]:
 
 def mean(values: Array) -> float:
     origin = values[np.abs(values).argmin()]
-    return float(origin + (values - origin).mean())
+    return float(origin + (values - origin).sum() / len(values))
 
 
 def is_constant(values: Array) -> bool:
-    return bool(np.ptp(values) <= 4 * np.finfo(float).eps * np.abs(values).max())
+    low, high = float(values[values.argmin()]), float(values[values.argmax()])
+    return high - low <= 4 * sys.float_info.epsilon * max(-low, high)
 
 
 def variance(values: Array) -> float:
-    return 0.0 if is_constant(values) else float((values - values[0]).var(ddof=1))
+    if is_constant(values):
+        return 0.0
+    deviations = np.subtract(values, values[0], dtype=float)
+    deviations -= deviations.sum() / len(values)
+    return float(deviations @ deviations) / (len(values) - 1)
+
+
+def median(values: Array) -> float:
+    ordered, middle = np.sort(values), len(values) // 2
+    return float(ordered[middle] + ordered[~middle]) / 2
 
 
 def pooled_variance(groups: list[Array], hosts: int = 1) -> tuple[float, int]:

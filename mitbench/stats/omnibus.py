@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 from scipy import stats
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
-from mitbench.stats.moments import is_constant, pooled_variance, shifted, variance
+from mitbench.stats.moments import is_constant, mean, median, pooled_variance, shifted, variance
 from mitbench.stats.results import ALPHA, Advice, Anova, Array, FTest, Kruskal, Shapiro, Tests
 
 NO_BLOCKS = "it cannot take the hosts of a pool as blocks"
@@ -30,14 +30,13 @@ def run_tests(groups: list[Array], hosts: int = 1) -> Tests:
         return Tests(
             Anova(reason=reason), none, none, none, _shapiro(groups), Kruskal(reason=reason)
         )
+    near_zero = shifted(groups)
     return Tests(
         anova=anova(groups, hosts),
         welch=_welch(groups) if hosts == 1 else FTest(reason=NO_BLOCKS),
         # SAS's Levene test uses squared deviations from the mean, not absolute ones.
-        levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in shifted(groups)]),
-        brown_forsythe=_spread_test(
-            groups, [np.abs(group - np.median(group)) for group in shifted(groups)]
-        ),
+        levene=_spread_test(groups, [(group - group.mean()) ** 2 for group in near_zero]),
+        brown_forsythe=_spread_test(groups, [np.abs(group - median(group)) for group in near_zero]),
         shapiro=_shapiro(groups),
         kruskal=_kruskal(groups) if hosts == 1 else Kruskal(reason=NO_BLOCKS),
     )
@@ -59,13 +58,16 @@ def anova(groups: list[Array], hosts: int = 1) -> Anova:
 
 
 def _welch(groups: list[Array]) -> FTest:
-    if any(variance(group) == 0 for group in groups):
+    """scipy's f_oneway gives no degrees of freedom."""
+    variances, k = np.array([variance(group) for group in groups]), len(groups)
+    if not variances.all():
         return FTest(reason="a config has a single value, or values that never vary")
-    result = stats.f_oneway(*shifted(groups), equal_var=False)
     sizes = np.array([len(group) for group in groups])
-    weights = sizes / np.array([variance(group) for group in groups])
-    df = (len(groups) ** 2 - 1) / (3 * ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum())
-    return FTest(float(result.statistic), (len(groups) - 1, float(df)), float(result.pvalue))
+    means, weights = np.array([mean(group) for group in shifted(groups)]), sizes / variances
+    shares = weights / weights.sum()
+    df = (k * k - 1) / (3 * float(((1 - shares) ** 2 / (sizes - 1)).sum()))
+    f = float(weights @ (means - shares @ means) ** 2) / (k - 1 + 2 * (k - 1) * (k - 2) / (3 * df))
+    return FTest(f, (k - 1, df), float(fdtrc(k - 1, df, f)))
 
 
 def _spread_test(groups: list[Array], deviations: list[Array]) -> FTest:
@@ -91,11 +93,15 @@ def _shapiro(groups: list[Array]) -> Shapiro:
 
 
 def _kruskal(groups: list[Array]) -> Kruskal:
-    if is_constant(np.concatenate(groups)):
+    """From the ranks' sums of squares, which allows for ties. scipy's takes ten times as long."""
+    values = np.concatenate(groups)
+    if is_constant(values):
         return Kruskal(reason="all values are the same")
-    result = stats.kruskal(*groups)
-    h = max(0.0, float(result.statistic))
-    return Kruskal(h, len(groups) - 1, float(result.pvalue) if h else 1.0)
+    ordered, sizes = np.sort(values), np.array([len(group) for group in groups])
+    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)) / 2
+    sums = np.add.reduceat(ranks, sizes.cumsum() - sizes)
+    h = (len(values) - 1) * float((sums**2 / sizes).sum() / (ranks @ ranks))
+    return Kruskal(h, len(groups) - 1, float(chdtrc(len(groups) - 1, h)))
 
 
 def advise(tests: Tests, groups: list[Array]) -> Advice:

@@ -1,20 +1,17 @@
 """The analysis of one series: one metric of one workload on one target."""
 
-import math
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from mitbench.errors import InputError
 from mitbench.samples import POOL_HOST
 from mitbench.stats import conditions, diagnostics
-from mitbench.stats.blocks import host_effects
 from mitbench.stats.compare import compare, compare_in_pool, percent
 from mitbench.stats.design import Design, find_design
-from mitbench.stats.moments import mean, variance
-from mitbench.stats.results import Comparison, Group, Options, Points, Series
+from mitbench.stats.moments import mean
+from mitbench.stats.replicates import describe, points_of, without_hosts
+from mitbench.stats.results import Comparison, Options, Points, Series
 from mitbench.stats.table import Rows, Table
 from mitbench.text import count
 from mitbench.units import ASSUMED_HIGHER, Better, choose_direction
@@ -43,18 +40,20 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
     found = table["config"].split(table.measured(rows))
     measured = {config: found[config] for config in setting.configs if config in found}
     boot_points = {
-        config: _points(table, own, by_boot=True)
+        config: points_of(table, own, by_boot=True)
         for config, own in measured.items()
-        if len(labels := table["boot"].split(own)) > 1 and "" not in labels
+        if table["boot"].tells_apart(own)
     }
     by_boot = len(boot_points) == len(measured)
     hosts = table.distinct(POOL_HOST, table.measured(rows)) if by_boot else []
     if len(hosts) > 1:
-        boot_points = _without_hosts(table, measured, boot_points)
-    points = boot_points if by_boot else {c: _points(table, r, False) for c, r in measured.items()}
+        boot_points = without_hosts(table, measured, boot_points)
+    points = (
+        boot_points if by_boot else {c: points_of(table, r, False) for c, r in measured.items()}
+    )
     lost = table["config"].split(np.concatenate([rows[np.isnan(table.values[rows])], failed]))
     groups = [
-        _group(config, points.get(config), len(lost.get(config, ())), by_boot)
+        describe(config, points.get(config), len(lost.get(config, ())), by_boot)
         for config in setting.configs
     ]
     unit = _only(table, "unit", rows, key)
@@ -118,57 +117,6 @@ def _only(table: Table, column: str, rows: Rows, key: tuple[str, ...]) -> str:
             "or tell the series apart in a `metric` column"
         )
     return values[0] if values else ""
-
-
-def _points(table: Table, rows: Rows, by_boot: bool) -> Points:
-    values = table.values[rows]
-    if by_boot:
-        replicate_of, codes = pd.factorize(table["boot"].codes[rows])
-        labels = [table["boot"].texts[code] for code in codes]
-    else:
-        replicate_of, labels = np.arange(len(rows)), []
-    sizes = np.bincount(replicate_of)
-    origin = values[np.abs(values).argmin()]
-    means = origin + np.bincount(replicate_of, values - origin) / sizes if by_boot else values
-    if table.seconds is not None:
-        order = np.bincount(replicate_of, table.seconds[rows]) / sizes
-    elif labels and all(re.fullmatch(r"\d{1,15}", label, re.ASCII) for label in labels):
-        order = np.array(labels, float)
-    else:
-        order = np.arange(len(sizes), dtype=float)
-    return Points(values, replicate_of, means, labels, order)
-
-
-def _without_hosts(
-    table: Table, measured: dict[str, Rows], points: dict[str, Points]
-) -> dict[str, Points]:
-    hosts = {c: table[POOL_HOST].at(measured[c][one.firsts]) for c, one in points.items()}
-    log = all(one.means.min() > 0 for one in points.values())
-    groups = [(np.log(one.means) if log else one.means, hosts[c]) for c, one in points.items()]
-    effects = host_effects(groups)
-    own = {config: np.array([effects[host] for host in names]) for config, names in hosts.items()}
-    pooled = np.concatenate(list(own.values()))
-    adjusted = {}
-    for config, one in points.items():
-        factor = np.exp(own[config]) / np.exp(pooled).mean() if log else np.ones(len(one.means))
-        shift = 0 * factor if log else own[config] - pooled.mean()
-        values = one.values / factor[one.replicate_of] - shift[one.replicate_of]
-        means = one.means / factor - shift
-        adjusted[config] = replace(one, values=values, means=means, hosts=hosts[config])
-    return adjusted
-
-
-def _group(config: str, points: Points | None, missing: int, by_boot: bool) -> Group:
-    if points is None:
-        return Group(config, 0, 0, missing)
-    means, n, samples = points.means, len(points.means), len(points.values)
-    sd = math.sqrt(variance(means)) if n > 1 else None
-    group = Group(config, n, samples, missing, mean(means), sd, float(np.median(means)))
-    if not by_boot or samples == n:
-        return group
-    within = float(((points.values - means[points.replicate_of]) ** 2).sum() / (samples - n))
-    between = variance(means) - within * float((1 / np.bincount(points.replicate_of)).mean())
-    return replace(group, sd_between=math.sqrt(max(0, between)), sd_within=math.sqrt(within))
 
 
 def _comparison(

@@ -1,5 +1,6 @@
 """The samples as integer codes, so that thousands of series can be cut out of them quickly."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,14 +26,24 @@ class Column:
 
     def distinct(self, rows: Rows) -> list[str]:
         """The texts in these rows that are not empty, in order of appearance."""
-        return [text for code in pd.unique(self.codes[rows]) if (text := self.texts[code])]
+        return [text for code in _unique(self.codes[rows]) if (text := self.texts[code])]
 
     def split(self, rows: Rows) -> dict[str, Rows]:
         codes = self.codes[rows]
-        return {self.texts[code]: rows[codes == code] for code in pd.unique(codes)}
+        return {self.texts[code]: rows[codes == code] for code in _unique(codes)}
+
+    def tells_apart(self, rows: Rows) -> bool:
+        """Whether each row has a text, and they are not all the same."""
+        texts = set(self.at(rows))
+        return len(texts) > 1 and "" not in texts
 
     def at(self, rows: Rows) -> list[str]:
         return [self.texts[code] for code in self.codes[rows].tolist()]
+
+
+def _unique(codes: NDArray[np.integer]) -> Iterable[int]:
+    # pandas is the quicker for a whole table, and the slower for one series.
+    return dict.fromkeys(codes.tolist()) if len(codes) < 500 else pd.unique(codes)
 
 
 def columns_of(frame: pd.DataFrame) -> dict[str, Column]:

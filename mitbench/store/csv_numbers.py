@@ -21,6 +21,8 @@ def _form(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _form(".", ","), ",": _form(",", ".")}
+# As programs write them. Any such number is plausible.
+_PLAIN = re.compile(r"-?\d{1,20}(?:\.\d{1,25})?", re.ASCII)
 _TO_PYTHON = {
     ".": str.maketrans("−", "-", "," + _SPACERS),
     ",": str.maketrans("−,", "-.", "." + _SPACERS),
@@ -46,6 +48,8 @@ def is_number(cell: str) -> bool:
 def read_numbers(cells: Sequence[str], delimiter: str, decimal: str | None) -> NDArray[np.float64]:
     """One decimal mark serves all the cells. A missing one gives NaN."""
     decimal = decimal or _decimal_mark(cells, delimiter)
+    if decimal == "." and all(map(_PLAIN.fullmatch, cells)):
+        return np.array(list(map(float, cells)))
     form, table = _FORMS[decimal], _TO_PYTHON[decimal]
     values = np.full(len(cells), np.nan)
     for index, cell in enumerate(cells):

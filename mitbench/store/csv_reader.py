@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from mitbench.store.csv_header import BadHeader, Header, column_name, find_heade
 from mitbench.store.csv_numbers import BadNumber, read_numbers
 
 MAX_BYTES = 1 << 30
-_CHUNK_ROWS = 20_000
+# Few enough that the garbage collector seldom sees them.
+_CHUNK_ROWS = 2_000
 _DIRECTIONS = {"": "", "higher": "higher", "hib": "higher", "lower": "lower", "lib": "lower"}
 _TOTALS = {"total", "sum", "mean", "average", "avg", "median", "stdev", "sd"}
 _ROW = "\0row"
@@ -48,7 +50,7 @@ def read_csv(file: Path, decimal: str | None = None) -> Samples:
 
 def _rows(text: str, header: Header) -> Iterator[list[str | int]]:
     """Each row under the header, as wide as the header, followed by its line number."""
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))
+    lines = map(itemgetter(0), re.finditer(r".*\n|.+", text))
     reader = csv.reader(
         islice(lines, header.line, None), delimiter=header.delimiter, skipinitialspace=True
     )
@@ -87,7 +89,9 @@ def _cells(text: str, header: Header) -> pd.DataFrame:
         numbers.append(table[:, -1].astype(np.int32))
         for position, known in enumerate(texts):
             local, distinct = pd.factorize(table[:, position])
-            overall = [known.setdefault(unguard(cell.strip()), len(known)) for cell in distinct]
+            overall = [
+                known.setdefault(unguard(cell.strip()), len(known)) for cell in distinct.tolist()
+            ]
             codes[position].append(np.array(overall, np.int32)[local])
     columns = [np.concatenate(parts) for parts in codes]
     frame = pd.DataFrame(
@@ -150,7 +154,7 @@ def _check_text(frame: pd.DataFrame) -> None:
 def _values(frame: pd.DataFrame, delimiter: str, decimal: str | None) -> NDArray[np.float64]:
     codes, cells = pd.factorize(frame["value"])
     try:
-        return read_numbers(list(cells), delimiter, decimal)[codes]
+        return read_numbers(cells.tolist(), delimiter, decimal)[codes]
     except BadNumber as error:
         raise _BadRow(frame[_ROW].iloc[np.argmax(codes == error.index)], str(error)) from None
 

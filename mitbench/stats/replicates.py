@@ -1,0 +1,65 @@
+"""One config's samples in one series, gathered into replicates and described."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mitbench.samples import POOL_HOST
+from mitbench.stats.blocks import host_effects
+from mitbench.stats.moments import mean, median, variance
+from mitbench.stats.results import Group, Points
+from mitbench.stats.table import Rows, Table
+
+
+def points_of(table: Table, rows: Rows, by_boot: bool) -> Points:
+    values = table.values[rows]
+    if by_boot:
+        replicate_of, codes = pd.factorize(table["boot"].codes[rows])
+        labels = [table["boot"].texts[code] for code in codes]
+    else:
+        replicate_of, labels = np.arange(len(rows)), []
+    sizes = np.bincount(replicate_of)
+    origin = values[np.abs(values).argmin()]
+    means = origin + np.bincount(replicate_of, values - origin) / sizes if by_boot else values
+    if table.seconds is not None:
+        order = np.bincount(replicate_of, table.seconds[rows]) / sizes
+    elif labels and all(re.fullmatch(r"\d{1,15}", label, re.ASCII) for label in labels):
+        order = np.array(labels, float)
+    else:
+        order = np.arange(len(sizes), dtype=float)
+    return Points(values, replicate_of, means, labels, order)
+
+
+def without_hosts(
+    table: Table, measured: dict[str, Rows], points: dict[str, Points]
+) -> dict[str, Points]:
+    hosts = {c: table[POOL_HOST].at(measured[c][one.firsts]) for c, one in points.items()}
+    log = all(one.means.min() > 0 for one in points.values())
+    groups = [(np.log(one.means) if log else one.means, hosts[c]) for c, one in points.items()]
+    effects = host_effects(groups)
+    own = {config: np.array([effects[host] for host in names]) for config, names in hosts.items()}
+    pooled = np.concatenate(list(own.values()))
+    adjusted = {}
+    for config, one in points.items():
+        factor = np.exp(own[config]) / np.exp(pooled).mean() if log else np.ones(len(one.means))
+        shift = 0 * factor if log else own[config] - pooled.mean()
+        values = one.values / factor[one.replicate_of] - shift[one.replicate_of]
+        means = one.means / factor - shift
+        adjusted[config] = replace(one, values=values, means=means, hosts=hosts[config])
+    return adjusted
+
+
+def describe(config: str, points: Points | None, missing: int, by_boot: bool) -> Group:
+    if points is None:
+        return Group(config, 0, 0, missing)
+    means, n, samples = points.means, len(points.means), len(points.values)
+    sd = math.sqrt(variance(means)) if n > 1 else None
+    group = Group(config, n, samples, missing, mean(means), sd, median(means))
+    if not by_boot or samples == n:
+        return group
+    within = float(((points.values - means[points.replicate_of]) ** 2).sum() / (samples - n))
+    between = variance(means) - within * float((1 / np.bincount(points.replicate_of)).mean())
+    return replace(group, sd_between=math.sqrt(max(0, between)), sd_within=math.sqrt(within))
