@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from mitbench.cli import main
+from mitbench.cli.group import mitbench
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests/data"
@@ -23,7 +23,7 @@ class Cli:
         self.folder = folder
 
     def __call__(self, *arguments, code=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        result = CliRunner().invoke(mitbench, list(map(str, arguments)), catch_exceptions=False)
         assert code in (None, result.exit_code), result.output
         return result
 

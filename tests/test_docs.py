@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 import yaml
 
-from mitbench.cli import main
+from mitbench.cli.group import mitbench
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,7 +46,7 @@ def test_each_matrix_passes_check(cli, page, text):
         )
 
 
-def examples_in_help(group=main):
+def examples_in_help(group=mitbench):
     for command in group.commands.values():
         if isinstance(command, click.Group):
             yield from examples_in_help(command)
@@ -58,7 +58,7 @@ def examples_in_help(group=main):
 
 @pytest.mark.parametrize("line", dict.fromkeys([*COMMANDS, *examples_in_help()]))
 def test_each_command_takes_its_flags(line):
-    command, words = main, shlex.split(line, comments=True)[1:]
+    command, words = mitbench, shlex.split(line, comments=True)[1:]
     while isinstance(command, click.Group):
         command = command.commands[words.pop(0)]
     assert command.make_context(command.name, words).params is not None

@@ -1,78 +1,63 @@
 """One thin module per command. Heavy imports stay inside the command that needs them."""
 
-import signal
-from typing import Any
+import gc
+import sys
 
-import click
+OVERVIEW = """\
+Usage: mitbench COMMAND [ARGS]...
 
-from mitbench import __version__
-from mitbench.cli import (
-    attribute,
-    check,
-    export,
-    gate,
-    history,
-    import_,
-    init,
-    lab,
-    predict,
-    report,
-    restore,
-    run,
-    schema,
-    status,
-    tune,
-)
-from mitbench.cli.output import complain
-from mitbench.errors import Exit, MitbenchError
+  Measure what Linux's CPU-vulnerability mitigations cost on your own machines.
 
+Start with:
+  mitbench init               write matrix.yaml, then edit it
+  mitbench check matrix.yaml  see the plan, and what the targets lack
+  mitbench run matrix.yaml    reboot, measure, restore, report
 
-class _Mitbench(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except MitbenchError as error:
-            complain(f"error: {error}")
-            ctx.exit(Exit.BAD_INPUT)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            complain(f"error: {where}{error.strerror or error}")
-            ctx.exit(Exit.BAD_INPUT)
-        except (KeyboardInterrupt, click.Abort):
-            complain("interrupted")
-            ctx.exit(128 + signal.SIGINT)
+Measure:
+  init       Write a commented starter matrix.
+  check      Validate a matrix, show its plan, and inspect the targets.
+  run        Run a matrix, restore the targets, and print the report.
+  restore    Undo whatever any run left on the targets.
+
+Read results:
+  report     Say what each config costs.
+  export     Write the samples of run folders or CSV files as one CSV.
+  import     Turn other tools' result files into a CSV to report on.
+
+Go deeper:
+  status     Show a machine's mitigations in plain words.
+  attribute  Find out which mitigation costs what.
+  predict    Forecast what a program would lose, with no reboot.
+  tune       Find the settings that quieten a workload.
+
+Every night:
+  gate       Pass or fail a nightly job.
+  history    Find the nights at which a series changed level.
+
+Tools:
+  lab        Build and use the bundled QEMU guest.
+  schema     Write a JSON Schema of the matrix, for editors.
+
+Options:
+  --version   Show the version.
+  -h, --help  Show this. After a command, its options and an example."""
 
 
-@click.group(cls=_Mitbench, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="mitbench")
 def main() -> None:
-    """Measure what Linux's CPU-vulnerability mitigations cost on your own machines.
+    # Importing click takes three times as long as starting Python.
+    if sys.argv[1:] in (["--help"], ["-h"]) and _wrote(OVERVIEW):
+        return
+    # Imports and analyses make millions of objects that live on, and need not be searched so often.
+    gc.set_threshold(50_000)
+    from mitbench.cli.group import mitbench
 
-    \b
-    Start with:
-      mitbench init               write matrix.yaml, then edit it
-      mitbench check matrix.yaml  see the plan, and what the targets lack
-      mitbench run matrix.yaml    reboot, measure, restore, report
-    """
+    mitbench(prog_name="mitbench")
 
 
-for command in (
-    init.init,
-    check.check,
-    run.run,
-    report.report,
-    attribute.attribute,
-    predict.predict,
-    tune.tune,
-    gate.gate,
-    history.history,
-    export.export,
-    import_.import_,
-    restore.restore,
-    status.status,
-    lab.lab,
-    schema.schema,
-):
-    main.add_command(command)
+def _wrote(text: str) -> bool:
+    """If not, click meets the same error, and ends quietly."""
+    try:
+        print(text, flush=True)
+    except OSError:
+        return False
+    return True

@@ -4,19 +4,18 @@ from typing import Any
 
 import click
 
-from mitbench.cli import targets
-from mitbench.cli.formats import chosen_format, format_option, show
-from mitbench.cli.output import deliver, output_option, refuse_overwriting
-from mitbench.cli.running import Request, Study, carry_out, request_options
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import matrix_argument
+from mitbench.cli.output import refuse_overwriting
+from mitbench.cli.request import Request, request_options
 from mitbench.errors import InputError
 
 
 @click.command()
-@targets.matrix_argument
+@matrix_argument
 @request_options
-@format_option("html")
-@output_option
-def attribute(file: Path, format_: str | None, output: Path | None, **options: Any) -> None:
+@outlet_options()
+def attribute(file: Path, outlet: Outlet, **options: Any) -> None:
     """Find out which mitigation costs what.
 
     Takes a matrix's targets and workloads, and chooses the configs itself. Given the folder of
@@ -27,11 +26,13 @@ def attribute(file: Path, format_: str | None, output: Path | None, **options: A
       mitbench attribute matrix.yaml --out results/why
       mitbench attribute results/why -o why.html
     """
+    from mitbench.cli.planning import Study
+    from mitbench.cli.running import carry_out
     from mitbench.matrix.load import load_matrix
     from mitbench.studies.screening import choose_configs
 
-    refuse_overwriting(output, [file])
-    report = partial(_report, chosen_format(format_, output), output)
+    refuse_overwriting(outlet.file, [file])
+    report = partial(_report, outlet)
     if file.is_dir():
         report(file)
         return
@@ -39,7 +40,7 @@ def attribute(file: Path, format_: str | None, output: Path | None, **options: A
     click.get_current_context().exit(carry_out(matrix, Request(**options), report, study))
 
 
-def _report(format_: str, output: Path | None, folder: Path) -> None:
+def _report(outlet: Outlet, folder: Path) -> None:
     from mitbench.report import attribution as report
     from mitbench.store.folder import read_info
     from mitbench.store.reader import read_run
@@ -48,7 +49,6 @@ def _report(format_: str, output: Path | None, folder: Path) -> None:
     if "attribute" not in read_info(folder).study:
         raise InputError(f"{folder} is an ordinary run; name a matrix, or use `mitbench report`")
     result = attribute(read_run(folder))
-    if format_ == "json":
-        deliver(report.render_json(result), output)
-    else:
-        show(report.outline(result, page=format_ == "html"), format_, output)
+    outlet.show(
+        lambda: report.outline(result, page=outlet.is_page), json=lambda: report.render_json(result)
+    )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mitbench.cli import targets
+from mitbench.cli.options import matrix_argument, target_option
 from mitbench.text import count, printable
 
 if TYPE_CHECKING:
@@ -14,9 +15,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@targets.matrix_argument
+@matrix_argument
 @click.option("--offline", is_flag=True, help="Check the file alone; contact no target.")
-@targets.target_option
+@target_option
 def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
     """Validate a matrix, show its plan, and inspect the targets.
 
@@ -28,10 +29,11 @@ def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
     """
     from mitbench.matrix.load import load_matrix
     from mitbench.matrix.plan import make_plan
+    from mitbench.report.plan import plan_text
 
     matrix = load_matrix(file)
     names = targets.choose_targets(matrix, wanted)
-    click.echo(targets.plan_text(make_plan(matrix), names))
+    click.echo(plan_text(make_plan(matrix), names))
     reachable = [name for name in names if not offline and not _is_unbuilt_guest(matrix, name)]
     targets.warn_about(matrix, offline=not reachable)
     if reachable:
@@ -54,11 +56,12 @@ def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
 
 
 def _inspect(matrix: Matrix, names: list[str]) -> None:
+    from mitbench.cli.asking import prompts
     from mitbench.cli.progress import LogLines
     from mitbench.errors import TargetError
     from mitbench.runner.survey import Purpose, survey
 
-    with survey(matrix, names, targets.prompts(), LogLines(), Purpose()) as results:
+    with survey(matrix, names, prompts(), LogLines(), Purpose()) as results:
         for rig in results.values():
             for found in [] if isinstance(rig, TargetError) else rig.everything:
                 click.echo(_summary(found))

@@ -1,47 +1,72 @@
-"""What the commands that print a result share: choosing its format, and rendering it."""
+"""Where a command's result goes, and in which format."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.output import deliver
+from mitbench.cli.options import Decorator, together
+from mitbench.cli.output import deliver, output_option
+from mitbench.errors import InputError
 
 if TYPE_CHECKING:
     from mitbench.report.blocks import Block
 
-_ENDINGS = {".txt": "text", ".md": "markdown", ".json": "json", ".csv": "csv", ".html": "html"}
+_ENDINGS = {".md": "markdown", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
 
 
-def format_option(*formats: str) -> Callable[..., Any]:
-    return click.option(
-        "--format",
-        "format_",
-        type=click.Choice(["text", "markdown", "json", *formats]),
-        help="Default: by the ending of -o, or text.",
-    )
+@dataclass(frozen=True)
+class Outlet:
+    format: str = "text"
+    file: Path | None = None
 
+    @property
+    def is_page(self) -> bool:
+        return self.format == "html"
 
-def chosen_format(format_: str | None, output: Path | None) -> str:
-    return format_ or _ENDINGS.get(output.suffix.lower() if output else "", "text")
+    def show(self, blocks: Callable[[], list[Block]], **for_programs: Callable[[], str]) -> None:
+        """`for_programs` has the formats that are not made of blocks."""
+        render = for_programs.get(self.format)
+        deliver(render() if render else self._laid_out(blocks()), self.file)
 
+    def _laid_out(self, blocks: list[Block]) -> str:
+        if self.format == "html":
+            from mitbench.report import html
 
-def show(blocks: list[Block], format_: str = "text", output: Path | None = None) -> None:
-    if format_ == "html":
-        from mitbench.report import html
+            return html.render(blocks)
+        if self.format == "markdown":
+            from mitbench.report import markdown
 
-        deliver(html.render(blocks), output)
-    elif format_ == "markdown":
-        from mitbench.report import markdown
-
-        deliver(markdown.render(blocks), output)
-    else:
+            return markdown.render(blocks)
         from mitbench.report import text
 
-        colour = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        deliver(text.render(blocks, colour), output)
+        is_seen = self.file is None and sys.stdout.isatty()
+        return text.render(blocks, colour=is_seen and not os.environ.get("NO_COLOR"))
+
+
+def outlet_options(*more: str) -> Decorator:
+    """--format and -o, which the command gets as `outlet`."""
+    formats = ["text", "markdown", "json", *more, "html"]
+
+    def gather(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_outlet(format_: str | None, output: Path | None, **others: Any) -> Any:
+            chosen = format_ or _ENDINGS.get(output.suffix.lower() if output else "", "text")
+            if chosen not in formats:
+                raise InputError(
+                    f"this result has no {chosen}; end -o in .txt, .md, .json or .html"
+                )
+            return command(outlet=Outlet(chosen, output), **others)
+
+        return with_outlet
+
+    about = "Default: by the ending of -o, or text."
+    format_option = click.option("--format", "format_", type=click.Choice(formats), help=about)
+    return together(format_option, output_option, gather)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.formats import chosen_format, format_option, show
-from mitbench.cli.output import deliver, output_option, refuse_overwriting
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import Percent
+from mitbench.cli.output import deliver, refuse_overwriting
 from mitbench.cli.sources import better_option, load_night, night_options
-from mitbench.cli.types import Percent
 
 if TYPE_CHECKING:
     from mitbench.units import Better
@@ -44,14 +44,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--junit", type=_FILE, help="Also write JUnit XML to this file.")
 @click.option("--summary", type=_FILE, help="Also add Markdown to this file, for a job summary.")
-@format_option()
-@output_option
+@outlet_options()
 @better_option
 @night_options
-@click.pass_context
 def gate(
-    ctx: click.Context,
-    /,
     source: str,
     against: tuple[str, ...],
     threshold: float,
@@ -61,8 +57,7 @@ def gate(
     catch: float | None,
     junit: Path | None,
     summary: Path | None,
-    format_: str | None,
-    output: Path | None,
+    outlet: Outlet,
     better: Better | None,
     **chosen: Any,
 ) -> None:
@@ -84,7 +79,7 @@ def gate(
 
     references, configs = list_nights(against), chosen["config"]
     chosen["config"] = ()
-    for file in (output, junit, summary):
+    for file in (outlet.file, junit, summary):
         refuse_overwriting(file, [Path(name) for name in (source, *references)])
     result = run_gate(
         load_night(source, chosen, is_judged=True, baseline=baseline),
@@ -95,8 +90,5 @@ def gate(
         deliver(xml.render(result), junit)
     if summary:
         deliver(markdown.render(report.outline(result)) + "\n", summary, append=True)
-    if (format_ := chosen_format(format_, output)) == "json":
-        deliver(report.render_json(result), output)
-    else:
-        show(report.outline(result), format_, output)
-    ctx.exit(result.exit)
+    outlet.show(lambda: report.outline(result), json=lambda: report.render_json(result))
+    click.get_current_context().exit(result.exit)

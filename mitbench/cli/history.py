@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.formats import chosen_format, format_option, show
-from mitbench.cli.output import deliver, output_option, refuse_overwriting
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import Percent
+from mitbench.cli.output import refuse_overwriting
 from mitbench.cli.sources import better_option, load_night, night_options
-from mitbench.cli.types import Percent
 
 if TYPE_CHECKING:
     from mitbench.units import Better
@@ -19,15 +19,13 @@ if TYPE_CHECKING:
 @click.option(
     "--threshold", type=Percent(), default=1.0, show_default=True, help="Ignore smaller changes."
 )
-@format_option("html")
-@output_option
+@outlet_options()
 @better_option
 @night_options
 def history(
     sources: tuple[str, ...],
     threshold: float,
-    format_: str | None,
-    output: Path | None,
+    outlet: Outlet,
     better: Better | None,
     **chosen: Any,
 ) -> None:
@@ -45,9 +43,8 @@ def history(
     from mitbench.studies.history import trace
 
     names = list_nights(sources)
-    refuse_overwriting(output, list(map(Path, names)))
+    refuse_overwriting(outlet.file, list(map(Path, names)))
     result = trace([load_night(name, chosen) for name in names], threshold, better)
-    if (format_ := chosen_format(format_, output)) == "json":
-        deliver(report.render_json(result), output)
-    else:
-        show(report.outline(result, page=format_ == "html"), format_, output)
+    outlet.show(
+        lambda: report.outline(result, page=outlet.is_page), json=lambda: report.render_json(result)
+    )

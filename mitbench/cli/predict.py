@@ -5,9 +5,9 @@ from shlex import join
 import click
 
 from mitbench.cli import targets
-from mitbench.cli.formats import chosen_format, format_option, show
-from mitbench.cli.output import complain, deliver, output_option, refuse_overwriting
-from mitbench.cli.types import Duration
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import Duration, login_options
+from mitbench.cli.output import complain, refuse_overwriting
 from mitbench.errors import InputError
 
 
@@ -17,14 +17,13 @@ from mitbench.errors import InputError
 @click.option("--pid", type=click.IntRange(1), help="Watch this process and its children instead.")
 @click.option("--time", "seconds", type=Duration(), default="10s", help="For --pid. Default: 10s.")
 @click.option("--host", metavar="HOST", help="Where the program runs. Default: this machine.")
-@targets.login_options
+@login_options
 @click.option(
     "--as", "runs_as", metavar="CONFIG", help="What that machine runs as now. Default: detected."
 )
 @click.option("--baseline", metavar="CONFIG", help="Default: the calibration's.")
 @click.option("--any-cpu", is_flag=True, help="Accept a calibration from another CPU model.")
-@format_option()
-@output_option
+@outlet_options()
 def predict(
     calibration: Path,
     command: tuple[str, ...],
@@ -36,8 +35,7 @@ def predict(
     runs_as: str | None,
     baseline: str | None,
     any_cpu: bool,
-    format_: str | None,
-    output: Path | None,
+    outlet: Outlet,
 ) -> None:
     """Forecast what a program would lose, with no reboot.
 
@@ -59,7 +57,7 @@ def predict(
     from mitbench.store.sources import read_source
     from mitbench.studies import predict as study
 
-    refuse_overwriting(output, [calibration])
+    refuse_overwriting(outlet.file, [calibration])
     night = condense(str(calibration), read_source(calibration), baseline)
     # One word is a shell's line, as with ssh.
     script = command[0] if len(command) == 1 else join(command)
@@ -71,7 +69,7 @@ def predict(
         complain(f"Watching {script or f'process {pid}'}")
         counts = watch(machine, facts, script, pid, seconds, signals.stop)
     result = study.predict(chosen, counts, is_service=bool(pid))
-    if (format_ := chosen_format(format_, output)) == "json":
-        deliver(report.render_json(result), output)
-    else:
-        show(report.outline(result, script or f"process {pid}"), format_, output)
+    outlet.show(
+        lambda: report.outline(result, script or f"process {pid}"),
+        json=lambda: report.render_json(result),
+    )

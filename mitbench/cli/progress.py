@@ -8,6 +8,7 @@ from datetime import datetime
 
 from mitbench.cli.output import complain
 from mitbench.runner.events import Emit, Notice, Progress
+from mitbench.runner.inspection import Rig
 from mitbench.text import duration, printable
 
 
@@ -34,7 +35,7 @@ class LogLines:
 
 
 @contextmanager
-def display() -> Iterator[Emit]:
+def display(rigs: list[Rig]) -> Iterator[Emit]:
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield LogLines()
         return
@@ -42,13 +43,16 @@ def display() -> Iterator[Emit]:
     from rich.console import Console
 
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    # Where this machine is measured too, nothing is drawn during a sample.
+    moving = not any(rig.uses_controller for rig in rigs)
     bars = progress.Progress(
-        progress.SpinnerColumn(),
+        *[progress.SpinnerColumn()] * moving,
         progress.BarColumn(bar_width=16),
         progress.TextColumn("{task.fields[left]} left", markup=False),
         progress.TextColumn("{task.description}", markup=False),
         console=console,
         transient=True,
+        auto_refresh=moving,
         refresh_per_second=2,
     )
     tasks: dict[str, progress.TaskID] = {}
@@ -67,6 +71,7 @@ def display() -> Iterator[Emit]:
                 completed=event.fraction,
                 description=": ".join(filter(None, parts)),
                 left=duration(event.seconds_left),
+                refresh=not moving,
             )
 
     bars.start()

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.formats import chosen_format, format_option, show
-from mitbench.cli.output import complain, deliver, output_option
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import Percent
+from mitbench.cli.output import complain
 from mitbench.cli.sources import better_option, load_samples, source_options
-from mitbench.cli.types import Percent
 
 if TYPE_CHECKING:
     from mitbench.report.blocks import Block
@@ -30,8 +30,7 @@ _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf
     multiple=True,
     help="Add this post-hoc test. Repeatable; implies --anova.",
 )
-@format_option("csv", "html")
-@output_option
+@outlet_options("csv")
 @click.option(
     "--plots",
     type=click.Path(file_okay=False, path_type=Path),
@@ -58,8 +57,7 @@ def report(
     anova: bool,
     baseline: str | None,
     posthoc: tuple[str, ...],
-    format_: str | None,
-    output: Path | None,
+    outlet: Outlet,
     plots: Path | None,
     margin: float,
     log: bool,
@@ -84,15 +82,15 @@ def report(
     from mitbench.stats.results import Options
     from mitbench.store.filters import find_column
 
-    samples = load_samples(chosen, output)
+    samples = load_samples(chosen, outlet.file)
     factors = tuple(find_column(samples.frame, name) for name in factor)
     tests = anova or bool(posthoc or factors)
     analysis = analyse(samples, Options(baseline, better, margin, log, tests, posthoc, factors))
-    format_ = chosen_format(format_, output)
-    if format_ in ("json", "csv"):
-        deliver((data.render_json if format_ == "json" else data.render_csv)(analysis), output)
-    else:
-        show(outline(analysis, page=format_ == "html"), format_, output)
+    outlet.show(
+        lambda: outline(analysis, page=outlet.is_page),
+        json=lambda: data.render_json(analysis),
+        csv=lambda: data.render_csv(analysis),
+    )
     if plots:
         _write_plots(outline(analysis, page=True), plots)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from mitbench.cli import targets
+from mitbench.cli.options import matrix_argument, target_option
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, InputError, TargetError
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@targets.matrix_argument
-@targets.target_option
+@matrix_argument
+@target_option
 @click.option(
     "--wait",
     type=click.IntRange(1),
@@ -36,6 +37,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     Example:
       mitbench restore matrix.yaml
     """
+    from mitbench.cli.asking import prompts
     from mitbench.cli.signals import Signals
     from mitbench.matrix.load import load_matrix
     from mitbench.runner.rescue import Rescue
@@ -44,7 +46,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     with Signals() as signals:
         signals.defer()
         names = targets.choose_targets(matrix, wanted)
-        rescue = Rescue(matrix, names, targets.prompts(), signals.abandon)
+        rescue = Rescue(matrix, names, prompts(), signals.abandon)
         codes = [code for name in names for code in _restore_target(rescue, name, wait)]
         # A client is never rebooted, and the matrix may not even use it.
         for name, client in matrix.clients.items():

@@ -4,15 +4,14 @@ from typing import Any
 
 import click
 
-from mitbench.cli import targets
-from mitbench.cli.formats import show
+from mitbench.cli.formats import Outlet
+from mitbench.cli.options import Duration, Percent, matrix_argument
 from mitbench.cli.output import complain
-from mitbench.cli.running import Request, carry_out, request_options
-from mitbench.cli.types import Duration, Percent
+from mitbench.cli.request import Request, request_options
 
 
 @click.command()
-@targets.matrix_argument
+@matrix_argument
 @request_options
 @click.option(
     "--max-time", type=Duration(), help="Begin no round that would end later than this, as in 2h."
@@ -34,6 +33,7 @@ def run(file: Path, **options: Any) -> None:
       mitbench run matrix.yaml --out results/db1 --yes
     """
     request = Request(**options)
+    from mitbench.cli.running import carry_out
     from mitbench.matrix.load import load_matrix
 
     click.get_current_context().exit(carry_out(load_matrix(file), request, _report))
@@ -45,5 +45,5 @@ def _report(folder: Path) -> None:
     from mitbench.stats.results import Options
     from mitbench.store.reader import read_run
 
-    show(outline(analyse(read_run(folder), Options())))
+    Outlet().show(lambda: outline(analyse(read_run(folder), Options())))
     complain(f"For the statistical tests: mitbench report --anova {quote(str(folder))}")

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.output import complain
+from mitbench.cli.options import together
+from mitbench.cli.output import complain, refuse_overwriting
 
 if TYPE_CHECKING:
     from mitbench.samples import Samples
     from mitbench.stats.nights import Night
 
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _NAMES = ("target", "workload", "metric", "config")
-_NIGHT_OPTIONS = [
+night_options = together(
     *(
         click.option(
             f"--{name}", metavar="NAME", multiple=True, help=f"Only this {name}, or a pattern."
@@ -29,10 +28,10 @@ _NIGHT_OPTIONS = [
         type=click.Choice(["point", "comma"]),
         help="The decimal mark of CSV files that leave it in doubt.",
     ),
-]
-_SOURCE_OPTIONS = [
+)
+source_options = together(
     click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=click.Path(path_type=Path)),
-    *_NIGHT_OPTIONS,
+    night_options,
     click.option(
         "--where",
         metavar="FACT=VALUE",
@@ -41,24 +40,12 @@ _SOURCE_OPTIONS = [
     ),
     click.option("--since", metavar="DATE", help="Only samples from this day or time on (UTC)."),
     click.option("--until", metavar="DATE", help="Only samples up to this day or time."),
-]
+)
 _DECIMALS = {"point": ".", "comma": ","}
 
 better_option = click.option(
     "--better", type=click.Choice(["higher", "lower"]), help="For series whose `better` is missing."
 )
-
-
-def source_options(command: Command) -> Command:
-    for option in reversed(_SOURCE_OPTIONS):
-        command = option(command)
-    return command
-
-
-def night_options(command: Command) -> Command:
-    for option in reversed(_NIGHT_OPTIONS):
-        command = option(command)
-    return command
 
 
 def load_night(
@@ -77,7 +64,6 @@ def load_night(
 
 def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:
     """`chosen` has the values of source_options."""
-    from mitbench.cli.output import refuse_overwriting
     from mitbench.store.filters import Filters, select
     from mitbench.store.folder import newest_run
     from mitbench.store.sources import read_sources

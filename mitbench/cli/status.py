@@ -4,16 +4,17 @@ from pathlib import Path
 import click
 
 from mitbench.cli import targets
+from mitbench.cli.options import EXISTING_FILE, login_options
 from mitbench.cli.output import deliver
 from mitbench.errors import InputError
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.argument("host", required=False)
-@click.option("--from", "dump", type=_FILE, help="Read saved output of lscpu or grep instead.")
-@targets.login_options
+@click.option(
+    "--from", "dump", type=EXISTING_FILE, help="Read saved output of lscpu or grep instead."
+)
+@login_options
 @click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
 def status(
     host: str | None,

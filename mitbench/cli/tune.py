@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from mitbench.cli.formats import format_option
-from mitbench.cli.output import output_option
-from mitbench.cli.running import Request, request_options
-from mitbench.cli.types import Duration, Percent
+from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.options import Duration, Percent
+from mitbench.cli.request import Request, request_options
 from mitbench.errors import InputError
 
 
@@ -38,8 +37,7 @@ from mitbench.errors import InputError
     metavar="FILE",
     help="Search nothing: leave this tuning on until `mitbench restore`.",
 )
-@format_option()
-@output_option
+@outlet_options()
 def tune(
     file: Path | None,
     strategy: str,
@@ -50,8 +48,7 @@ def tune(
     stop_at: float,
     workloads: tuple[str, ...],
     tuning: Path | None,
-    format_: str | None,
-    output: Path | None,
+    outlet: Outlet,
     **options: Any,
 ) -> None:
     """Find the settings that quieten a workload.
@@ -63,15 +60,16 @@ def tune(
       mitbench tune matrix.yaml --out results/quiet
       mitbench tune --apply results/quiet/tuning.yaml
     """
-    from mitbench.cli import tuning as steps
+    from mitbench.cli.tune_apply import apply
+    from mitbench.cli.tune_search import search
     from mitbench.studies.tune.request import Wishes
 
     request = Request(**options)
     wishes = Wishes(strategy, fast, no_reboot, all_cores, dangerous, stop_at, list(workloads))
     if tuning:
-        code = steps.apply(tuning, file, request, wishes)
+        code = apply(tuning, file, request, wishes)
     elif file:
-        code = steps.search(file, request, wishes, format_, output)
+        code = search(file, request, wishes, outlet)
     else:
         raise InputError("name a matrix, or a tuning with --apply")
     click.get_current_context().exit(code)

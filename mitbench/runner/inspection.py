@@ -87,5 +87,9 @@ class Rig:
         return [*self.helpers, *self.machines]
 
     @property
+    def uses_controller(self) -> bool:
+        return any(not found.target.ssh for found in self.everything)
+
+    @property
     def target(self) -> Target:
         return self.machines[0].target

@@ -70,5 +70,5 @@ def lanes(rigs: list[Rig]) -> list[list[Rig]]:
 
 
 def _leans_on(rig: Rig) -> set[str]:
-    here = any(not found.target.ssh for found in rig.everything)
-    return {found.facts.boot_id for found in rig.helpers} | ({_CONTROLLER} if here else set())
+    controller = {_CONTROLLER} if rig.uses_controller else set()
+    return {found.facts.boot_id for found in rig.helpers} | controller

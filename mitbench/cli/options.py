@@ -1,12 +1,40 @@
-"""Values of flags that click has no type for."""
+"""Options that several commands take, and values that click has no type for."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "min": 60, "s": 1}
 _PART = r"(\d+(?:\.\d+)?) ?(d|h|min|m|s) ?"
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+matrix_argument = click.argument("file", metavar="MATRIX", type=click.Path(path_type=Path))
+target_option = click.option(
+    "--target",
+    "wanted",
+    metavar="NAME",
+    multiple=True,
+    help="Only this target or pool. Repeatable.",
+)
+login_options = together(
+    click.option("--identity", type=EXISTING_FILE, help="The private key for HOST."),
+    click.option("--known-hosts", type=EXISTING_FILE, help="The file with HOST's key."),
+)
 
 
 class Percent(click.ParamType):  # type: ignore[type-arg]

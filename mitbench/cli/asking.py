@@ -1,0 +1,50 @@
+"""Questions for the user, which are asked only where someone can answer."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from mitbench.errors import InputError
+from mitbench.hosts.host import Prompts
+
+if TYPE_CHECKING:
+    from mitbench.runner.inspection import Rig
+
+
+class _Terminal(Prompts):
+    def confirm(self, question: str) -> bool:
+        return click.confirm(question, err=True)
+
+    def secret(self, question: str) -> str | None:
+        return str(click.prompt(question, hide_input=True, err=True))
+
+
+def prompts() -> Prompts:
+    return _Terminal() if _is_attended() else Prompts()
+
+
+def _is_attended() -> bool:
+    if os.environ.get("CI") or sys.stdin is None or not sys.stdin.isatty():
+        return False
+    try:
+        # A job in the background would be stopped as it reads the terminal.
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return True
+
+
+def ask_consent(ready: list[Rig], how: str, given: bool) -> None:
+    for found in (found for rig in ready for found in rig.everything):
+        if found.matrix.needs_reboot and not (
+            given or found.target.allow_reboot or found.target.qemu
+        ):
+            question = f"Reboot {found.title} ({found.facts.hostname}) {how}?"
+            if not prompts().confirm(question):
+                raise InputError(
+                    f"{found.title} may not be rebooted, so nothing was changed. To allow it, pass "
+                    "--yes, or set `allow_reboot: true` on it"
+                )

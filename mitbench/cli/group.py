@@ -1,0 +1,75 @@
+"""The commands as one click group, which turns errors into messages and exit codes."""
+
+import signal
+from typing import Any
+
+import click
+
+from mitbench import __version__
+from mitbench.cli import (
+    OVERVIEW,
+    attribute,
+    check,
+    export,
+    gate,
+    history,
+    import_,
+    init,
+    lab,
+    predict,
+    report,
+    restore,
+    run,
+    schema,
+    status,
+    tune,
+)
+from mitbench.cli.output import complain
+from mitbench.errors import Exit, MitbenchError
+
+
+class _Mitbench(click.Group):
+    def get_help(self, ctx: click.Context) -> str:
+        return OVERVIEW
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MitbenchError as error:
+            complain(f"error: {error}")
+            ctx.exit(Exit.BAD_INPUT)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            complain(f"error: {where}{error.strerror or error}")
+            ctx.exit(Exit.BAD_INPUT)
+        except (KeyboardInterrupt, click.Abort):
+            complain("interrupted")
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Mitbench, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="mitbench %(version)s")
+def mitbench() -> None:
+    pass
+
+
+for command in (
+    init.init,
+    check.check,
+    run.run,
+    report.report,
+    attribute.attribute,
+    predict.predict,
+    tune.tune,
+    gate.gate,
+    history.history,
+    export.export,
+    import_.import_,
+    restore.restore,
+    status.status,
+    lab.lab,
+    schema.schema,
+):
+    mitbench.add_command(command)
