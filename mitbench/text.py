@@ -39,3 +39,12 @@ def slug(name: str) -> str:
 
 def size(megabytes: int) -> str:
     return f"{megabytes} MB" if megabytes < 1024 else f"{megabytes / 1024:,.1f} GB"
+
+
+def about(subject: str, text: str) -> str:
+    """`text`, led by the target or machine that it is about, if that has a name."""
+    return f"{subject}: {text}" if subject else text
+
+
+def series_name(workload: str, metric: str) -> str:
+    return " / ".join(filter(None, (workload, metric))) or "value"

@@ -14,7 +14,8 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
 import mitbench.report.text  # noqa: F401 (loaded once, before the forks)
-from mitbench.runner.record import Owner, UndoRecord
+from mitbench.runner.undo.owner import Owner
+from mitbench.runner.undo.record import UndoRecord
 from tests.helpers import command, is_running, stored, wait_for, work_folders
 from tests.nights import night
 from tests.simulated import at_step, kill_9, killed

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mitbench.runner.sampling import wants_more
+from mitbench.runner.measure.sampling import wants_more
 from mitbench.schema import Sampling
 from mitbench.workloads import Site
 from mitbench.workloads.pgbench.sizes import PRESETS, Sizes

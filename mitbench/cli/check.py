@@ -59,7 +59,7 @@ def _inspect(matrix: Matrix, names: list[str]) -> None:
     from mitbench.cli.asking import prompts
     from mitbench.cli.progress import LogLines
     from mitbench.errors import TargetError
-    from mitbench.runner.survey import Purpose, survey
+    from mitbench.runner.checks.survey import Purpose, survey
 
     with survey(matrix, names, prompts(), LogLines(), Purpose()) as results:
         for rig in results.values():

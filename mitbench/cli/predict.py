@@ -52,7 +52,7 @@ def predict(
     from mitbench.cli.signals import Signals
     from mitbench.hosts.facts import read_facts
     from mitbench.report import prediction as report
-    from mitbench.runner.watching import watch
+    from mitbench.runner.measure.watching import watch
     from mitbench.stats.nights import condense
     from mitbench.store.sources import read_source
     from mitbench.studies import predict as study

@@ -13,7 +13,7 @@ from mitbench.errors import Exit, InputError, TargetError
 
 if TYPE_CHECKING:
     from mitbench.matrix.machines import Target
-    from mitbench.runner.rescue import Rescue
+    from mitbench.runner.undo.rescue import Rescue
 
 
 @click.command()
@@ -40,7 +40,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     from mitbench.cli.asking import prompts
     from mitbench.cli.signals import Signals
     from mitbench.matrix.load import load_matrix
-    from mitbench.runner.rescue import Rescue
+    from mitbench.runner.undo.rescue import Rescue
 
     matrix = load_matrix(file, mode="targets")
     with Signals() as signals:
@@ -73,8 +73,8 @@ def _restore_target(rescue: Rescue, name: str, wait: float) -> Iterator[Exit]:
 def _restore(
     rescue: Rescue, name: str, machine: Target, wait: float, role: str = ""
 ) -> tuple[Exit, Literal["restored", "shared", None]]:
-    from mitbench.runner.rescue import Shared
-    from mitbench.runner.restore import NotRestored
+    from mitbench.runner.undo.rescue import Shared
+    from mitbench.runner.undo.restore import NotRestored
 
     level = "warning" if role == "client" else "error"
     try:

@@ -13,7 +13,7 @@ from mitbench.cli.signals import Signals
 from mitbench.errors import Exit, InputError, TargetError
 from mitbench.matrix.model import Matrix
 from mitbench.runner import session
-from mitbench.runner.survey import Purpose, survey
+from mitbench.runner.checks.survey import Purpose, survey
 from mitbench.runner.target_run import Outcome
 from mitbench.store import folder
 from mitbench.store.writer import RunWriter

@@ -17,8 +17,8 @@ from mitbench.matrix.load import load_matrix
 from mitbench.matrix.plan import make_plan
 from mitbench.matrix.tuning import read_tuning
 from mitbench.runner.applying import apply_tuning
-from mitbench.runner.restore import NotRestored
-from mitbench.runner.survey import Purpose, survey
+from mitbench.runner.checks.survey import Purpose, survey
+from mitbench.runner.undo.restore import NotRestored
 from mitbench.stop import Interrupted
 from mitbench.studies.tune.request import Wishes, matrix_to_apply
 

@@ -18,9 +18,9 @@ from mitbench.matrix.plan import make_plan
 from mitbench.matrix.tuning import Tuning
 from mitbench.report import tuning as report
 from mitbench.report.plan import config_text
+from mitbench.runner.checks.survey import Purpose, survey
 from mitbench.runner.pace import Pace
 from mitbench.runner.session import describe
-from mitbench.runner.survey import Purpose, survey
 from mitbench.runner.trial_run import TrialRun
 from mitbench.store import folder
 from mitbench.store.writer import RunWriter

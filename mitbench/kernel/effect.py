@@ -30,6 +30,10 @@ _RULED_OUT = {
     "retbleed=ibpb": ("retbleed", r"^(?!.*IBPB)"),
     "retbleed=unret": ("retbleed", r"^(?!.*untrained)"),
 }
+ALIKE = (
+    "gave the same mitigation status and the same CPUs, so their flags seem to change nothing on "
+    "this machine."
+)
 _FEWER_CPUS = ("maxcpus", "nr_cpus", "possible_cpus", "nosmp")
 _OFF = ("off", "0", "n", "force-off")
 
@@ -126,7 +130,4 @@ def alike(boots: Mapping[str, tuple[str, object]]) -> Iterator[str]:
         groups[repr((state, others))][config] = line.mitigation_flags
     for configs in groups.values():
         if len(set(configs.values())) > 1:
-            yield (
-                f"{' and '.join(configs)} gave the same mitigation status and the same CPUs, so "
-                "their flags seem to change nothing on this machine."
-            )
+            yield f"{' and '.join(configs)} {ALIKE}"

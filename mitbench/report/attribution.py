@@ -5,10 +5,10 @@ from functools import partial
 
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Items, Paragraph, Picture, Table, without_empty
-from mitbench.report.data import to_json
+from mitbench.report.json_text import to_json
 from mitbench.stats.shares import Share
 from mitbench.studies.attribute import Attribution, Breakdown
-from mitbench.text import count
+from mitbench.text import about, count
 
 _BAR = 30
 _COLUMNS = 7
@@ -48,7 +48,7 @@ def outline(attribution: Attribution, page: bool = False) -> list[Block]:
 
 
 def name_of(one: Breakdown) -> str:
-    return one.metric or f"{one.target}: " * bool(one.target) + one.workload
+    return one.metric or about(one.target, one.workload)
 
 
 def _percent(value: float | None) -> str:

@@ -1,13 +1,11 @@
 """The report for programs: JSON, and CSV with a row per series and config."""
 
-import json
-from dataclasses import fields, is_dataclass
 from typing import Any
 
+from mitbench.report.json_text import fields_of, to_json
 from mitbench.spreadsheet import to_csv
 from mitbench.stats.results import Analysis, Series
 
-FORMAT = 1
 _ONLY_WITH_ANOVA = ("tests", "believe", "posthoc", "factorial")
 _SERIES = ["target", "workload", "metric", "unit", "better", "replicate", "baseline"]
 _GROUP = ["config", "n", "samples", "missing", "mean", "sd", "median"]
@@ -18,22 +16,12 @@ _COMPARISON = [
 
 
 def render_json(analysis: Analysis) -> str:
-    return to_json(_fields(analysis))
+    return to_json(fields_of(analysis) | {"series": list(map(_shown, analysis.series))})
 
 
-def to_json(parts: dict[str, Any]) -> str:
-    return (
-        json.dumps({"format": FORMAT, **parts}, default=_fields, allow_nan=False, indent=1) + "\n"
-    )
-
-
-def _fields(result: Any) -> dict[str, Any]:
-    if not is_dataclass(result):
-        raise TypeError(f"{type(result)} has no place in a report")
-    hidden: tuple[str, ...] = ()
-    if isinstance(result, Series):
-        hidden = ("points", "boot_points", "baselines", *(() if result.tests else _ONLY_WITH_ANOVA))
-    return {f.name: getattr(result, f.name) for f in fields(result) if f.name not in hidden}
+def _shown(series: Series) -> dict[str, Any]:
+    hidden = ("points", "boot_points", "baselines", *(() if series.tests else _ONLY_WITH_ANOVA))
+    return {name: value for name, value in fields_of(series).items() if name not in hidden}
 
 
 def render_csv(analysis: Analysis) -> str:

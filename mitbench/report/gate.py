@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from mitbench.errors import Exit
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Items, Paragraph, Table, without_empty
-from mitbench.report.data import to_json
+from mitbench.report.json_text import to_json
 from mitbench.studies.drift import Drift, LostMitigation
 from mitbench.studies.gate import FALSE_ALARMS, POWER, Check, Gate
-from mitbench.text import count
+from mitbench.text import about, count
 
 _VERDICTS = {Exit.DONE: "passed", Exit.REGRESSION: "failed", Exit.INCOMPLETE: "incomplete"}
 # Longer lists of checks that need no action are cut. JSON and JUnit have them all.
@@ -117,14 +117,13 @@ def check_text(check: Check) -> str:
 
 
 def loss_text(lost: LostMitigation) -> str:
-    where = f"{lost.target}: " if lost.target else ""
-    return f"{where}under {lost.config}, {lost.name} was '{lost.before}' and is now '{lost.after}'."
+    text = f"under {lost.config}, {lost.name} was '{lost.before}' and is now '{lost.after}'."
+    return about(lost.target, text)
 
 
 def drift_text(drift: Drift) -> str:
-    where = f"{drift.target}: " if drift.target else ""
     only = f" (for {', '.join(_cut(drift.only))})" if drift.only else ""
-    return f"{where}{numbers.difference(drift.name, drift.before, drift.after)}{only}"
+    return about(drift.target, numbers.difference(drift.name, drift.before, drift.after) + only)
 
 
 def _legend(gate: Gate) -> str:

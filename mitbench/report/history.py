@@ -16,9 +16,9 @@ from mitbench.report.blocks import (
     Table,
     without_empty,
 )
-from mitbench.report.data import to_json
+from mitbench.report.json_text import to_json
 from mitbench.studies.history import Change, History, Trend
-from mitbench.text import count
+from mitbench.text import about, count
 
 
 def render_json(history: History) -> str:
@@ -67,7 +67,7 @@ def _night(changes: list[Change]) -> Iterator[Block]:
     ]
     yield Table(["series", "before", "after", "unit", "change", "nights held", ""], rows, "<>><>><")
     texts = {
-        f"{change.target}: " * bool(change.target) + numbers.difference(**vars(one)): None
+        about(change.target, numbers.difference(**vars(one))): None
         for change in changes
         for one in change.differences
     }
@@ -89,7 +89,7 @@ def _trends(history: History) -> Iterator[Block]:
     for series, trends in sorted(by_series.items(), key=lambda item: item[0] not in changes):
         key = trends[0].key
         yield Section(
-            f"{key.target}: " * bool(key.target) + key.series,
+            about(key.target, key.series),
             [Picture(partial(trend_plot, trends, history.sources))],
             folded=series not in changes and len(by_series) > OPEN_SECTIONS,
             chips=[

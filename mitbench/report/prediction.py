@@ -2,7 +2,7 @@
 
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Items, Paragraph, Table, without_empty
-from mitbench.report.data import to_json
+from mitbench.report.json_text import to_json
 from mitbench.studies.predict import Prediction
 
 _NAMES = {"calls": "system calls", "switches": "context switches", "faults": "page faults"}

@@ -1,19 +1,18 @@
 """A machine's mitigations in plain words."""
 
-import json
 import textwrap
 
 from mitbench.kernel.mitigations import VULNERABILITIES
 from mitbench.kernel.status import State, read_status
+from mitbench.report.json_text import to_json
 from mitbench.text import printable
 
-FORMAT = 1
 _ORDER = (State.VULNERABLE, State.PARTIAL, State.UNKNOWN, State.MITIGATED)
 
 
 def render_json(about: dict[str, str], status: dict[str, str]) -> str:
     entries = {name: {"text": text, **vars(read_status(text))} for name, text in status.items()}
-    return json.dumps({"format": FORMAT, **about, "vulnerabilities": entries}, indent=1) + "\n"
+    return to_json({**about, "vulnerabilities": entries})
 
 
 def render_text(about: dict[str, str], status: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mitbench.knobs.catalogue import KNOBS
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Items, Paragraph, Table, without_empty
-from mitbench.report.data import to_json
+from mitbench.report.json_text import to_json
 from mitbench.stats.spread import Spread
 from mitbench.studies.tune.conduct import Result
 from mitbench.studies.tune.confirm import UNTUNED, Arm

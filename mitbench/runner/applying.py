@@ -11,9 +11,9 @@ from mitbench.runner.context import Context
 from mitbench.runner.events import Emit
 from mitbench.runner.inspection import Inspection
 from mitbench.runner.pace import Pace, Voice
-from mitbench.runner.record import Owner
 from mitbench.runner.station import Station
 from mitbench.runner.tags import new_tag
+from mitbench.runner.undo.owner import Owner
 from mitbench.stop import Stop
 
 

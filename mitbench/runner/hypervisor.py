@@ -12,9 +12,9 @@ from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.job import Job, as_undo_step, run_job
 from mitbench.runner.link import Link
-from mitbench.runner.record import Owner
 from mitbench.runner.settings import take_back_config
 from mitbench.runner.station import Station
+from mitbench.runner.undo.owner import Owner
 from mitbench.store.writer import Boot
 from mitbench.text import duration
 

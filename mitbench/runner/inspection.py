@@ -10,7 +10,8 @@ from mitbench.knobs.knob import Knob
 from mitbench.knobs.view import View
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
-from mitbench.runner.record import Owner, UndoRecord
+from mitbench.runner.undo.owner import Owner
+from mitbench.runner.undo.record import UndoRecord
 from mitbench.workloads.base import Service
 
 HYPERVISOR = "hypervisor"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mitbench.matrix.machines import Target
 from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.events import Emit, Notice, Progress
+from mitbench.text import about
 
 
 class Pace:
@@ -64,8 +65,7 @@ class Pace:
         self.emit(Notice(self.name, text))
 
     def warn(self, text: str) -> None:
-        where = f"{self.position}: " if self.position else ""
-        self.emit(Notice(self.name, where + text, warning=True))
+        self.emit(Notice(self.name, about(self.position, text), warning=True))
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,10 @@ class Voice:
     role: str = ""
 
     def doing(self, activity: str, detail: str = "") -> None:
-        self.pace.doing(self._own(activity), detail)
+        self.pace.doing(about(self.role, activity), detail)
 
     def say(self, text: str) -> None:
-        self.pace.say(self._own(text))
+        self.pace.say(about(self.role, text))
 
     def warn(self, text: str) -> None:
-        self.pace.warn(self._own(text))
-
-    def _own(self, text: str) -> str:
-        return f"{self.role}: {text}" if self.role else text
+        self.pace.warn(about(self.role, text))

@@ -13,7 +13,7 @@ from typing import Any
 
 from mitbench import __version__
 from mitbench.matrix.plan import Plan
-from mitbench.runner import sharing
+from mitbench.runner.checks import sharing
 from mitbench.runner.events import Emit
 from mitbench.runner.inspection import Rig
 from mitbench.runner.pace import Pace

@@ -7,15 +7,16 @@ from functools import partial
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.facts import is_this_machine
 from mitbench.runner.booting import record_boot_undo
+from mitbench.runner.checks.preflight import inspect_again
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
 from mitbench.runner.knobs import stock_files
 from mitbench.runner.packages import install
-from mitbench.runner.preflight import inspect_again
-from mitbench.runner.record import UNKNOWN_OWNER, Owner
-from mitbench.runner.restore import differences, restore
 from mitbench.runner.settings import record_stock_values
 from mitbench.runner.tags import Kind, sweep_script
+from mitbench.runner.undo.owner import UNKNOWN_OWNER, Owner
+from mitbench.runner.undo.restore import differences, restore
+from mitbench.text import about
 
 
 class Station:
@@ -46,7 +47,7 @@ class Station:
             )
             self._inspect_again(may_install=False)
         if problems := self.context.found.problems:
-            raise TargetError(": ".join(filter(None, (found.role, problems[0]))))
+            raise TargetError(about(found.role, problems[0]))
 
     def _inspect_again(self, may_install: bool) -> None:
         found = self.context.link.persist(partial(inspect_again, self.context.found, may_install))

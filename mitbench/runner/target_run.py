@@ -13,16 +13,17 @@ from mitbench.matrix.plan import Plan, Slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.inspection import Inspection, Rig
-from mitbench.runner.measuring import MeasuredStation
+from mitbench.runner.measured_station import MeasuredStation
 from mitbench.runner.pace import Pace, Voice
-from mitbench.runner.record import Owner
-from mitbench.runner.restore import NotRestored
 from mitbench.runner.rounds import Rounds
 from mitbench.runner.station import Station
 from mitbench.runner.tags import new_tag
 from mitbench.runner.turn import Turn
+from mitbench.runner.undo.owner import Owner
+from mitbench.runner.undo.restore import NotRestored
 from mitbench.stop import Interrupted, Stop
 from mitbench.store.writer import Boot, RunWriter
+from mitbench.text import about
 from mitbench.workloads import Site
 
 
@@ -162,7 +163,7 @@ class TargetRun:
                 station.restore()
             except NotRestored as error:
                 text = error.about_a_client if found.is_client else str(error)
-                failures.append(": ".join(filter(None, (found.role, text))))
+                failures.append(about(found.role, text))
         self.outcome.not_restored = "\n".join(failures) or None
 
 

@@ -2,9 +2,9 @@
 
 from mitbench.errors import TargetError, Unreachable
 from mitbench.matrix.plan import Slot
-from mitbench.runner.bench import Bench
 from mitbench.runner.job import Ending
-from mitbench.runner.measuring import MeasuredStation
+from mitbench.runner.measure.bench import Bench
+from mitbench.runner.measured_station import MeasuredStation
 from mitbench.store.writer import Boot
 from mitbench.workloads import Output
 

@@ -12,7 +12,7 @@ from mitbench.stats.explaining import added_times, asides
 from mitbench.stats.results import Analysis, Options, Series
 from mitbench.stats.series import Setting, analyse_series
 from mitbench.stats.table import Rows, Table
-from mitbench.text import count
+from mitbench.text import about, count
 
 _NONE: Rows = np.empty(0, np.intp)
 
@@ -29,14 +29,14 @@ def analyse(samples: Samples, options: Options) -> Analysis:
         baselines = choose_baselines(table.columns, rows, options.baseline, usual)
         if samples.baseline not in (None, usual) and set(baselines.values()) == {usual}:
             absent = f"{samples.baseline} has no samples, so {usual} is the baseline."
-            result.warnings.extend([] if options.baseline else [_about(target, absent)])
+            result.warnings.extend([] if options.baseline else [about(target, absent)])
         # Each baseline leads the configs that are compared with it.
         leaders = list(dict.fromkeys(baselines.values()))
         own.sort(key=lambda one: (leaders.index(baselines[one]), one != baselines[one]))
         setting = Setting(table, options, own, baselines, list(dict.fromkeys(factors)))
         series = list(_series_of(setting, target))
         result.series.extend(series)
-        result.warnings.extend(_about(target, text) for text in _warnings(table, rows, series))
+        result.warnings.extend(about(target, text) for text in _warnings(table, rows, series))
         result.mitigations.extend(conditions.protections(table, target, rows))
         for config in own if series else []:
             result.wins.append(summary.count_wins(series, config))
@@ -54,10 +54,6 @@ def analyse(samples: Samples, options: Options) -> Analysis:
             h for h in samples.histograms if (h.target, h.workload, h.config) == key
         )
     return result
-
-
-def _about(target: str, text: str) -> str:
-    return f"{target}: {text}" if target else text
 
 
 def _series_of(setting: Setting, target: str) -> Iterator[Series]:

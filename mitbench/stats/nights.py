@@ -16,6 +16,7 @@ from mitbench.stats.baselines import choose_baselines
 from mitbench.stats.conditions import NO_CONDITIONS
 from mitbench.stats.results import Array
 from mitbench.stats.table import Column, Rows, columns_of
+from mitbench.text import about, series_name
 
 _OF_THE_WORKLOAD = ("tool_version", "version", "parameters")
 _LIMITS = ("threshold_pct", "budget_pct")
@@ -33,11 +34,11 @@ class Key(NamedTuple):
 
     @property
     def series(self) -> str:
-        return " / ".join(filter(None, (self.workload, self.metric))) or "value"
+        return series_name(self.workload, self.metric)
 
     @property
     def label(self) -> str:
-        return f"{self.target}: " * bool(self.target) + f"{self.series} ({self.config})"
+        return about(self.target, f"{self.series} ({self.config})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,33 +204,3 @@ def _facts(
                 facts[group][name] = tuple(sorted(texts))
     owners = zip(*(columns[name].at(firsts) for name in owner), strict=True)
     return dict(zip(owners, facts, strict=True))
-
-
-@dataclass(frozen=True)
-class Difference:
-    name: str
-    before: str
-    after: str
-
-
-def differences(key: Key, earlier: list[Night], later: Night) -> list[Difference]:
-    """What was recorded on both sides, and is not the same."""
-    before: dict[str, dict[str, None]] = defaultdict(dict)
-    for night in earlier:
-        for name, texts in night.facts(key).items():
-            before[name] |= dict.fromkeys(texts)
-    return [
-        Difference(name, *_shown(name, list(before[name]), list(texts)))
-        for name, texts in later.facts(key).items()
-        if name in before and set(before[name]) != set(texts)
-    ]
-
-
-def _shown(name: str, before: list[str], after: list[str]) -> tuple[str, str]:
-    if name.endswith("command line"):
-        old, new = (" ".join(lines).split() for lines in (before, after))
-        gone, come = [w for w in old if w not in new], [w for w in new if w not in old]
-        if gone or come:
-            return " ".join(dict.fromkeys(gone)) or "-", " ".join(dict.fromkeys(come)) or "-"
-    more = " | ..." if before[_MOST_VALUES:] else ""
-    return " | ".join(before[:_MOST_VALUES]) + more, " | ".join(after)

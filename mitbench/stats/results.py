@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mitbench.samples import Histogram
+from mitbench.text import series_name
 from mitbench.units import Better
 
 ALPHA = 0.05
@@ -211,7 +212,7 @@ class Series:
 
     @property
     def name(self) -> str:
-        return " / ".join(filter(None, (self.workload, self.metric))) or "value"
+        return series_name(self.workload, self.metric)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.workloads.base import COMPUTE_ONLY
 
+AN_ATTRIBUTION = "This run is an attribution; `mitbench attribute` on its folder gives the shares."
 # A sample that failed in part has a row for each number, and one for its failure.
 _SAMPLES = """
 WITH counted AS (SELECT * FROM samples WHERE NOT warmup AND NOT retried)
@@ -198,7 +199,7 @@ def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[str]:
     if not info.finished:
         yield f"The run '{info.name}' has not reached the end of its plan."
     if "attribute" in info.study:
-        yield "This run is an attribution; `mitbench attribute` on its folder gives the shares."
+        yield AN_ATTRIBUTION
     yield from (f"{target}: {why}." for target, why in info.endings.items())
     if all(workload.get("compute_only") for workload in info.workloads.values()):
         yield COMPUTE_ONLY

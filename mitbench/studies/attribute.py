@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mitbench.errors import InputError
+from mitbench.kernel.effect import ALIKE
 from mitbench.kernel.mitigations import MITIGATIONS, exposes, running
 from mitbench.samples import VULNERABILITY, Samples
 from mitbench.stats.analysis import analyse
 from mitbench.stats.results import Array, Options, Series
 from mitbench.stats.shares import Boots, Mask, Share, independent, split
+from mitbench.store.reader import AN_ATTRIBUTION
 from mitbench.studies.screening import ALL_OFF, ALL_ON
+from mitbench.text import about
 
 BootKey = tuple[str, str]
 """The config, and the boot's label."""
@@ -62,9 +65,8 @@ class Attribution:
 
 def attribute(samples: Samples) -> Attribution:
     analysis = analyse(samples, Options())
-    warnings = [
-        text for text in analysis.warnings if "attribut" not in text and "seem to" not in text
-    ]
+    # Its own configs are expected to look alike where two flags go together.
+    warnings = [text for text in analysis.warnings if not text.endswith((ALIKE, AN_ATTRIBUTION))]
     result = Attribution(samples.title, warnings=warnings)
     by_workload: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for series in analysis.series:
@@ -178,18 +180,18 @@ class _Study:
                 known[name] = mask
                 yield name, mask
             elif name in usual or mask[used].any():
-                self.warnings.append(self._tangled(name, mask[used], known, used, name in usual))
+                tangle = self._tangled(name, mask[used], known, used, name in usual)
+                self.warnings.append(about(self.target, tangle))
 
     def _tangled(
         self, name: str, mask: Mask, known: dict[str, Mask], used: Mask, is_usual: bool
     ) -> str:
-        where = f"{self.target}: " if self.target else ""
         if mask.all():
-            return f"{where}{name} was on in every boot, so its cost is in the unexplained part."
+            return f"{name} was on in every boot, so its cost is in the unexplained part."
         design = np.column_stack([np.ones(len(mask)), *(one[used] for one in known.values())])
         parts = dict(zip(known, np.linalg.lstsq(design, mask, rcond=None)[0][1:], strict=True))
         if is_usual:
             others = " and ".join(other for other, part in parts.items() if abs(part) > 1e-6)
-            return f"{where}{name} was only ever switched with {others}, whose cost includes it."
+            return f"{name} was only ever switched with {others}, whose cost includes it."
         causes = " or ".join(other for other, part in parts.items() if part < -1e-6) or "a flag"
-        return f"{where}turning {causes} off left {name}. Its cost includes that change of mode."
+        return f"turning {causes} off left {name}. Its cost includes that change of mode."

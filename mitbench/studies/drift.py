@@ -6,9 +6,17 @@ from dataclasses import dataclass
 
 from mitbench.kernel.status import is_weakened
 from mitbench.samples import HYPERVISOR, VULNERABILITY
-from mitbench.stats.nights import Difference, Facts, Key, Night, differences
+from mitbench.stats.nights import Facts, Key, Night
 
 _SMT_OFF = {"off", "forceoff", "notsupported"}
+_MOST_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,29 @@ class LostMitigation:
     name: str
     before: str
     after: str
+
+
+def differences(key: Key, earlier: list[Night], later: Night) -> list[Difference]:
+    """What was recorded on both sides, and is not the same."""
+    before: dict[str, dict[str, None]] = defaultdict(dict)
+    for night in earlier:
+        for name, texts in night.facts(key).items():
+            before[name] |= dict.fromkeys(texts)
+    return [
+        Difference(name, *_shown(name, list(before[name]), list(texts)))
+        for name, texts in later.facts(key).items()
+        if name in before and set(before[name]) != set(texts)
+    ]
+
+
+def _shown(name: str, before: list[str], after: list[str]) -> tuple[str, str]:
+    if name.endswith("command line"):
+        old, new = (" ".join(lines).split() for lines in (before, after))
+        gone, come = [w for w in old if w not in new], [w for w in new if w not in old]
+        if gone or come:
+            return " ".join(dict.fromkeys(gone)) or "-", " ".join(dict.fromkeys(come)) or "-"
+    more = " | ..." if before[_MOST_SHOWN:] else ""
+    return " | ".join(before[:_MOST_SHOWN]) + more, " | ".join(after)
 
 
 def drifts(references: list[Night], tonight: Night) -> list[Drift]:

@@ -8,8 +8,9 @@ import numpy as np
 from mitbench.errors import InputError
 from mitbench.stats.blocks import levelled
 from mitbench.stats.change_points import LEAST_NIGHTS, find_changes, levels_of, noise_of
-from mitbench.stats.nights import Difference, Key, Night, differences
+from mitbench.stats.nights import Key, Night
 from mitbench.stats.results import Array
+from mitbench.studies.drift import Difference, differences
 from mitbench.units import ASSUMED_HIGHER, Better, choose_direction
 
 # In standard deviations: how far off the newest night must be to be worth a word.

@@ -6,13 +6,13 @@ from mitbench import probes
 from mitbench.errors import TargetError
 from mitbench.hosts.facts import read_boot_id, read_facts
 from mitbench.matrix.plan import Slot
-from mitbench.runner.bench import Bench
 from mitbench.runner.booting import begin_slot
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.link import Silent
+from mitbench.runner.measure.bench import Bench
+from mitbench.runner.measure.sites import SCRATCH, assign_sites
 from mitbench.runner.settings import take_back_config
-from mitbench.runner.sites import SCRATCH, assign_sites
 from mitbench.runner.station import Station
 from mitbench.store.writer import Boot, RunWriter
 from mitbench.workloads import Site

@@ -9,8 +9,9 @@ from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.connect import connect
 from mitbench.runner.link import Link
-from mitbench.runner.record import Owner, UndoRecord
-from mitbench.runner.restore import restore
+from mitbench.runner.undo.owner import Owner
+from mitbench.runner.undo.record import UndoRecord
+from mitbench.runner.undo.restore import restore
 from mitbench.stop import Stop
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mitbench.hosts.facts import Facts, cpu_list
 from mitbench.runner.job import Job, through_root
-from mitbench.runner.sites import user_for
+from mitbench.runner.measure.sites import user_for
 from mitbench.runner.tags import Kind
 from mitbench.workloads import Site, Workload
 

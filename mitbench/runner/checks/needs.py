@@ -7,8 +7,8 @@ from mitbench.hosts.facts import Facts, cpu_list
 from mitbench.hosts.host import Host
 from mitbench.matrix.model import Matrix
 from mitbench.runner.job import Job, run_job
+from mitbench.runner.measure.sites import SCRATCH, disk_needs, user_for
 from mitbench.runner.packages import packages_of
-from mitbench.runner.sites import SCRATCH, disk_needs, user_for
 from mitbench.text import printable, size
 from mitbench.workloads import Site, Tool, Workload
 from mitbench.workloads.served import Served

@@ -8,15 +8,15 @@ from mitbench.boot.detect import choose_method
 from mitbench.boot.method import REBOOT_HAZARDS, Unsuitable
 from mitbench.hosts.facts import is_this_machine, read_facts
 from mitbench.kernel import cmdline
-from mitbench.runner.config_checks import (
+from mitbench.runner.checks.configs import (
     check_flags,
     check_kernels,
     check_restraints,
     check_settings,
 )
+from mitbench.runner.checks.knobs import check_knobs
+from mitbench.runner.checks.needs import check_client_needs, check_needs
 from mitbench.runner.inspection import HYPERVISOR, Inspection
-from mitbench.runner.knobs import check_knobs
-from mitbench.runner.needs import check_client_needs, check_needs
 from mitbench.runner.packages import install_command
 
 

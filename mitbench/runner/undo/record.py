@@ -5,93 +5,26 @@ them. So the target can be restored by this run, by a later one, or by hand. Whi
 exists, the target is busy.
 """
 
-import getpass
 import json
-import os
 import re
-import socket
 from copy import copy
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from dataclasses import asdict
 from importlib.resources import files
-from pathlib import Path
 from shlex import quote
 
 from mitbench.errors import TargetError
 from mitbench.hosts.facts import BOOT_ID
 from mitbench.hosts.host import Host, Result
+from mitbench.runner.undo.owner import FORMAT, UNKNOWN_OWNER, Owner
 from mitbench.stop import Stop
 from mitbench.text import printable
 
-FORMAT = 1
 NEEDS_REBOOT = 10
 # Room that is kept for our own writes, should a workload fill the disk.
 _RESERVE = 'head -c 1M /dev/urandom >"$state/reserve" 2>/dev/null || true'
 
 _SYSTEM_FOLDER = '"${MITBENCH_STATE_HOME:-/var/lib}/mitbench"'
 _USER_FOLDER = '"${MITBENCH_STATE_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}}/mitbench"'
-
-
-@dataclass(frozen=True)
-class Owner:
-    run: str
-    folder: str
-    user: str
-    controller: str
-    process: str
-    """The controller's boot id, PID namespace, process id and start time."""
-    started: str
-    target: str = ""
-    """For whose sake: a hypervisor or a client may serve several."""
-    lasting: bool = False
-    """It is meant to outlive its process, until someone restores the machine."""
-    format: int = FORMAT
-
-    @classmethod
-    def here(cls, run: str, folder: Path, target: str) -> "Owner":
-        try:
-            user = getpass.getuser()
-        except (KeyError, OSError):
-            user = str(os.getuid())
-        now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-        process = f"{_process_space()} {_process_identity(os.getpid())}"
-        return cls(run, str(folder.absolute()), user, socket.gethostname(), process, now, target)
-
-    @property
-    def alive(self) -> bool | None:
-        """Whether the run's process still lives, or None if that cannot be seen from here."""
-        space, _, identity = self.process.partition(" ")
-        if not space or space != _process_space():
-            return None
-        pid = int(identity.partition("@")[0])
-        return pid != os.getpid() and _process_identity(pid) == identity
-
-    def has_ended(self, resuming: str | None) -> bool:
-        """A run on another controller counts as ended for whoever resumes it."""
-        is_dead = self.alive is False or (self.alive is None and self.run == resuming)
-        return is_dead and not self.lasting
-
-    def __str__(self) -> str:
-        what = "the tuning" if self.lasting else "the run"
-        return f"{what} {self.folder} ({self.user}@{self.controller}, since {self.started})"
-
-
-def _process_space() -> str:
-    try:
-        return f"{Path(BOOT_ID).read_text().strip()}/{Path('/proc/self/ns/pid').readlink()}"
-    except OSError:
-        return ""
-
-
-def _process_identity(pid: int) -> str:
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return ""
-    return "" if fields[0] == "Z" else f"{pid}@{fields[19]}"
-
-
-UNKNOWN_OWNER = Owner("", "of another user", "unknown", "unknown", "", "an unknown time")
 
 
 class UndoRecord:

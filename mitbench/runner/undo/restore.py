@@ -6,7 +6,7 @@ from mitbench.errors import MitbenchError, TargetError, Unreachable
 from mitbench.hosts.facts import Facts, is_this_machine, read_boot_id, read_facts
 from mitbench.kernel import cmdline
 from mitbench.runner.link import Link
-from mitbench.runner.record import NEEDS_REBOOT, UndoRecord
+from mitbench.runner.undo.record import NEEDS_REBOOT, UndoRecord
 from mitbench.stop import Interrupted
 from mitbench.text import last_line
 

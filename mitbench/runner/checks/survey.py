@@ -11,16 +11,17 @@ from mitbench.hosts.facts import Facts, read_facts
 from mitbench.hosts.host import Host, Prompts
 from mitbench.matrix.machines import Qemu, Target
 from mitbench.matrix.model import Matrix
-from mitbench.runner import sharing
+from mitbench.runner.checks import sharing
+from mitbench.runner.checks.preflight import inspect
+from mitbench.runner.checks.services import find_services
 from mitbench.runner.connect import WAIT_SECONDS, connect, start_guest
 from mitbench.runner.events import Emit, Notice
 from mitbench.runner.inspection import HYPERVISOR, Inspection, Rig
 from mitbench.runner.link import Link
-from mitbench.runner.preflight import inspect
-from mitbench.runner.record import UndoRecord
-from mitbench.runner.restore import restore
-from mitbench.runner.services import find_services
+from mitbench.runner.undo.record import UndoRecord
+from mitbench.runner.undo.restore import restore
 from mitbench.stop import Stop
+from mitbench.text import about
 
 _AT_ONCE = 16
 
@@ -128,7 +129,7 @@ class _Caller:
             host = self.stack.enter_context(connect(target, part, self.prompts, wait))
             found = self._meet(role, target, part, host)
         except TargetError as error:
-            raise type(error)(f"{role}: {error}" if role else error) from None
+            raise type(error)(about(role, str(error))) from None
         found.port = target.port or 20000 + secrets.randbelow(10000)
         return found
 

@@ -7,7 +7,7 @@ import time
 from importlib.resources import files
 from shlex import quote
 
-from mitbench.runner.record import UndoRecord
+from mitbench.runner.undo.record import UndoRecord
 
 _UNIT = "/etc/systemd/system/mitbench-fallback.service"
 _WANTS = "/etc/systemd/system/sysinit.target.wants"

@@ -8,9 +8,9 @@ from mitbench.errors import TargetError
 from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.probes.counts import Counts
-from mitbench.runner.counting import NEEDS_ROOT, Counter
 from mitbench.runner.job import Job, run_job
-from mitbench.runner.sites import SCRATCH
+from mitbench.runner.measure.counting import NEEDS_ROOT, Counter
+from mitbench.runner.measure.sites import SCRATCH
 from mitbench.runner.tags import Kind, new_tag, sweep_script
 from mitbench.schema import MAX_SECONDS
 from mitbench.stop import Stop

@@ -1,0 +1,1 @@
+"""How a machine comes back as it was, whatever becomes of the run."""
