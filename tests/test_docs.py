@@ -1,12 +1,10 @@
 """The matrices, commands and links in the README and docs/ are real."""
 
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
+import shutil
+from itertools import chain
 
 import click
 import jsonschema
@@ -14,7 +12,8 @@ import pytest
 import yaml
 
 from mitbench.cli.group import mitbench
-from tests.helpers import ROOT
+from tests.helpers import DATA, ROOT, command
+from tests.test_probes import calibration
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -25,13 +24,11 @@ def blocks(page, language):
 
 
 MATRICES = [(page.name, text) for page in PAGES for text in blocks(page, "yaml")]
-COMMANDS = [
-    line
+COMMANDS = {
+    page.name: lines
     for page in PAGES
-    for text in blocks(page, "sh")
-    for line in text.splitlines()
-    if line.startswith("mitbench ")
-]
+    if (lines := re.findall(r"^mitbench .*", "".join(blocks(page, "sh")), re.M))
+}
 
 
 @pytest.mark.parametrize(("page", "text"), MATRICES, ids=[page for page, _ in MATRICES])
@@ -47,21 +44,48 @@ def test_each_matrix_passes_check(cli, page, text):
 
 
 def examples_in_help(group=mitbench):
-    for command in group.commands.values():
-        if isinstance(command, click.Group):
-            yield from examples_in_help(command)
+    for one in group.commands.values():
+        if isinstance(one, click.Group):
+            yield from examples_in_help(one)
         else:
-            lines = re.findall(r"^ *(mitbench [^>\n]*)", command.help, re.M)
-            assert lines, f"{command.name} has no example"
+            lines = re.findall(r"^ *(mitbench [^>\n]*)", one.help, re.M)
+            assert lines, f"{one.name} has no example"
             yield from lines
 
 
-@pytest.mark.parametrize("line", dict.fromkeys([*COMMANDS, *examples_in_help()]))
+@pytest.mark.parametrize("line", dict.fromkeys(chain(*COMMANDS.values(), examples_in_help())))
 def test_each_command_takes_its_flags(line):
-    command, words = mitbench, shlex.split(line, comments=True)[1:]
-    while isinstance(command, click.Group):
-        command = command.commands[words.pop(0)]
-    assert command.make_context(command.name, words).params is not None
+    found, words = mitbench, shlex.split(line, comments=True)[1:]
+    while isinstance(found, click.Group):
+        found = found.commands[words.pop(0)]
+    assert found.make_context(found.name, words).params is not None
+
+
+def lay_out_what_the_pages_name(cli):
+    for name, recorded in zip("abc", ("v18.6-plain", "v11.5-plain", "reconnect"), strict=True):
+        shutil.copy(DATA / f"made/pgbench/{recorded}.stdout", f"{name}.txt")
+    cli.write("Makefile", "all:\n\ttrue\n")
+    (cli.folder / "results").mkdir()
+    calibration(cli)
+    (cli.folder / "cal.csv").rename("results/kpti")
+
+
+@pytest.mark.parametrize("page", COMMANDS)
+def test_each_pages_commands_run_in_order(cli, make_host, page):
+    """On a simulated server. A line that names an example host is only parsed, above."""
+    make_host("server")
+    lay_out_what_the_pages_name(cli)
+    workload = command("echo $((1000 + $$ % 7))", metrics={"n": {"pattern": "(.+)", "unit": "tps"}})
+    server = {"ssh": "server", "allow_reboot": True, "idle_timeout": 0}
+    configs = {"off": "mitigations=off", "auto": "mitigations=auto"}
+    keys = {"targets": {"t": server}, "configs": configs, "workloads": {"w": workload}, "boots": 2}
+    if "reference" in "".join(COMMANDS[page]):
+        cli("run", cli.matrix(**keys), "--out", "nights/1")
+        shutil.copytree("nights", "reference")
+    for line in (line for line in COMMANDS[page] if ".example" not in line):
+        if "matrix.yaml" in shlex.split(line, comments=True):
+            cli.matrix("matrix.yaml", **keys)
+        cli(*shlex.split(line, comments=True)[1:])
 
 
 @each_page
@@ -96,11 +120,3 @@ def test_the_schema_takes_every_shipped_matrix_and_sees_a_wrong_key(cli):
     wrong = yaml.load(texts[0], Yaml12) | {"workloads": {"w": {"kind": "pgbench", "client_": 1}}}
     with pytest.raises(jsonschema.ValidationError, match="client_"):
         jsonschema.validate(wrong, schema)
-
-
-def test_the_shell_completes_commands():
-    words = {"_MITBENCH_COMPLETE": "bash_complete", "COMP_WORDS": "mitbench his", "COMP_CWORD": "1"}
-    program = Path(sys.executable).with_name("mitbench")
-    assert (
-        subprocess.check_output([program], env=os.environ | words, text=True) == "plain,history\n"
-    )

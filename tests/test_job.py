@@ -34,9 +34,10 @@ def test_the_deadline_ends_even_a_script_that_ignores_it():
     wait_for(lambda: not is_running(ending.output.stdout))
 
 
-def test_children_that_hide_are_ended_too():
-    ending = run("setsid env -i sleep 600 & echo $!")
-    assert ending.problem is None
+@pytest.mark.parametrize("then", ["", "for n in $(seq 150); do (:); done", "sleep 2", "exit 1"])
+def test_children_that_hide_are_ended_too(then):
+    ending = run(f"setsid env -i sleep 600 >/dev/null 2>&1 & echo $!; {then}")
+    assert ending.output.status == (then == "exit 1")
     wait_for(lambda: not is_running(ending.output.stdout))
 
 

@@ -1,17 +1,28 @@
 """A real sshd on loopback. It is this machine, so nothing here reboots."""
 
 import os
+import signal
+import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from shlex import quote
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mitbench.errors import TargetError, Unreachable
+from mitbench.hosts import ssh_shell
 from mitbench.hosts.host import Prompts
+from mitbench.hosts.knocking import knock
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.ssh_config import resolve
+from mitbench.hosts.waiting import reconnect
+from mitbench.stop import Interrupted, Stop
 from tests.helpers import command, wait_for
-from tests.sshd import keygen
+from tests.sshd import AWAY, keygen
 
 
 class Answers(Prompts):
@@ -59,6 +70,99 @@ def test_a_silent_host_meets_the_deadline(sshd):
         host.open()
         with pytest.raises(Unreachable, match="no answer"):
             host.run("sleep 3", timeout=0.2)
+
+
+def test_one_shell_serves_script_after_script_and_none_leaves_a_trace(sshd):
+    with host_for(sshd) as host:
+        host.open()
+        shell = host.run("cd /; export LEFT=1; set -e; echo $$; exit 3")
+        assert host.run("if then 'fi").status == 2
+        after = host.run('false; echo $$; printf %s "$LEFT" >&2; cat; pwd >&2')
+        assert (shell.status, after.stdout) == (3, shell.stdout)
+        assert after.stderr not in ("/\n", "1/\n")
+
+
+def test_text_reaches_the_shell_and_returns_as_it_is(sshd):
+    @settings(max_examples=40)
+    @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")) | st.text("'\"$\\\n() "))
+    def returns(text):
+        result = host.run(f"printf %s {quote(text)}; printf %s {quote(text)} >&2")
+        assert (result.stdout, result.stderr) == (text, text)
+
+    with host_for(sshd) as host:
+        host.open()
+        returns()
+
+
+def test_a_shell_that_is_killed_is_replaced(sshd):
+    with host_for(sshd) as host:
+        host.open()
+        os.kill(int(host.run("echo $$").stdout), signal.SIGKILL)
+        wait_for(lambda: host.idle_shells["sh"].has_ended)
+        assert host.run("echo again").stdout == "again\n"
+        with pytest.raises(Unreachable):
+            host.run("kill -9 $$")
+
+
+def test_a_shell_that_does_not_answer_is_a_lost_link(sshd, monkeypatch):
+    with host_for(sshd) as host:
+        host.open()
+        shell = int(host.run("echo $$").stdout)
+        os.kill(shell, signal.SIGSTOP)
+        monkeypatch.setattr(ssh_shell, "TIMEOUT", 0.3)
+        with pytest.raises(Unreachable, match="lost"):
+            host.run(":", timeout=3600)
+        os.kill(shell, signal.SIGKILL)
+
+
+def test_an_abandoned_script_does_not_hold_up_the_next(sshd):
+    stop = Stop()
+    stop.requested = True
+    with host_for(sshd) as host:
+        host.open()
+        with pytest.raises(Interrupted):
+            host.run("sleep 2; echo late", stop=stop)
+        assert host.run("echo next").stdout == "next\n"
+
+
+@pytest.mark.parametrize("way", AWAY)
+def test_a_host_that_was_away_is_found_again(sshd, way):
+    with host_for(sshd) as host, ThreadPoolExecutor(1) as pool:
+        host.open()
+        with sshd.away(way):
+            opened = pool.submit(reconnect, host, 60, Stop())
+            time.sleep(1)
+        opened.result()
+        assert host.run("echo back").stdout == "back\n"
+
+
+@pytest.mark.parametrize("speaker", [0, 2])
+def test_whichever_connection_is_greeted_wins_and_the_others_are_closed(speaker):
+    """A forwarder never answers the first. A slow host answers it late."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        knocked = pool.submit(knock, *listener.getsockname(), patience=60, pause=0.05)
+        links = [listener.accept()[0] for _ in range(3)]
+        links[speaker].send(b"SSH-")
+        with knocked.result() as link:
+            assert link.recv(9) == b"SSH-"
+        assert links[1].recv(9) == b""
+        for link in links:
+            link.close()
+
+
+def test_refused_logins_come_ever_more_rarely(sshd):
+    sshd.authorized_keys.write_text("")
+    pauses, stop = [], Stop()
+
+    def sleep(seconds):
+        pauses.append(seconds)
+        stop.requested = len(pauses) == 4
+
+    stop.sleep = sleep
+    with host_for(sshd) as host, pytest.raises(Interrupted):
+        reconnect(host, 1200, stop)
+    assert pauses == [1, 3, 9, 27]
+    wait_for(lambda: sshd.failed_logins == 4)
 
 
 def test_a_closed_port_is_a_clear_error(cli, sshd):

@@ -7,6 +7,7 @@ import click
 
 from mitbench.cli import targets
 from mitbench.cli.options import matrix_argument, target_option
+from mitbench.cli.output import say
 from mitbench.text import count, printable
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def check(file: Path, offline: bool, wanted: tuple[str, ...]) -> None:
 
     matrix = load_matrix(file)
     names = targets.choose_targets(matrix, wanted)
-    click.echo(plan_text(make_plan(matrix), names))
+    say(plan_text(make_plan(matrix), names))
     reachable = [name for name in names if not offline and not _is_unbuilt_guest(matrix, name)]
     targets.warn_about(matrix, offline=not reachable)
     if reachable:
@@ -51,7 +52,7 @@ def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
     if all(guest_recipe(guest, matrix).image.exists for guest in guests):
         return False
     require(BUILD_TOOLS)
-    click.echo(f"{name}: `run` will build the lab guest first, which takes a minute or two")
+    say(f"{name}: `run` will build the lab guest first, which takes a minute or two")
     return True
 
 
@@ -64,9 +65,9 @@ def _inspect(matrix: Matrix, names: list[str]) -> None:
     with survey(matrix, names, prompts(), LogLines(), Purpose()) as results:
         for rig in results.values():
             for found in [] if isinstance(rig, TargetError) else rig.everything:
-                click.echo(_summary(found))
+                say(_summary(found))
                 for disk in found.disks:
-                    click.echo(f"  {disk}")
+                    say(f"  {disk}")
                 if found.matrix.workloads and not found.is_client:
                     _list_noise(found)
         targets.refuse_problems(results)
@@ -87,4 +88,4 @@ def _list_noise(found: Inspection) -> None:
 
     for knob, noise in noise_sources(read_view(found.host)).items():
         if knob not in found.knobs:
-            click.echo(f"  noise: {noise} (knob: {knob})")
+            say(f"  noise: {noise} (knob: {knob})")

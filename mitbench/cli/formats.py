@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from mitbench.report.blocks import Block
 
 _ENDINGS = {".md": "markdown", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+# Text under one of these names would only confuse.
+_ENDINGS |= {f".{name}": name for name in ("pdf", "png", "svg", "xlsx", "xml")}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def outlet_options(*more: str) -> Decorator:
             chosen = format_ or _ENDINGS.get(output.suffix.lower() if output else "", "text")
             if chosen not in formats:
                 raise InputError(
-                    f"this result has no {chosen}; end -o in .txt, .md, .json or .html"
+                    f"this cannot be written as {chosen}; end -o in .txt, .md, .json or .html"
                 )
             return command(outlet=Outlet(chosen, output), **others)
 

@@ -1,6 +1,7 @@
 """The commands as one click group, which turns errors into messages and exit codes."""
 
 import signal
+import sys
 from typing import Any
 
 import click
@@ -24,25 +25,34 @@ from mitbench.cli import (
     status,
     tune,
 )
-from mitbench.cli.output import complain
+from mitbench.cli.output import complain, drop_stdout, say
 from mitbench.errors import Exit, MitbenchError
+from mitbench.text import about
 
 
 class _Mitbench(click.Group):
     def get_help(self, ctx: click.Context) -> str:
         return OVERVIEW
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:
+            complain(f"error: {about(str(error.filename or ''), str(error.strerror or error))}")
+            drop_stdout()
+            sys.exit(Exit.BAD_INPUT)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args == ["help"]:
+            say(OVERVIEW)
+            ctx.exit()
+        return super().resolve_command(ctx, [*args[1:], "--help"] if args[0] == "help" else args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except MitbenchError as error:
             complain(f"error: {error}")
-            ctx.exit(Exit.BAD_INPUT)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            complain(f"error: {where}{error.strerror or error}")
             ctx.exit(Exit.BAD_INPUT)
         except (KeyboardInterrupt, click.Abort):
             complain("interrupted")

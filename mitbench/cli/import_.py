@@ -1,8 +1,10 @@
 from pathlib import Path
+from shlex import quote
 
 import click
 
-from mitbench.cli.output import deliver, output_option, refuse_overwriting, warn
+from mitbench.cli.output import complain, deliver, output_option, refuse_overwriting, warn
+from mitbench.text import count
 
 
 @click.command("import")
@@ -31,3 +33,6 @@ def import_(files: tuple[str, ...], output: Path | None, target: str, file_is_bo
     for note in samples.notes:
         warn(note)
     deliver(export_csv(samples), output)
+    if output and str(output) != "-":
+        rows = count(len(samples.frame), "sample")
+        complain(f"Wrote {rows}. Next: mitbench report {quote(str(output))}")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from mitbench.cli.output import say
 from mitbench.errors import InputError
 
 
@@ -23,4 +24,4 @@ def init(file: Path) -> None:
             matrix.write((files("mitbench.matrix") / "starter.yaml").read_text())
     except FileExistsError:
         raise InputError(f"{file} exists and was left alone; name another file") from None
-    click.echo(f"Wrote {file}. Name your target in it, then: mitbench check {quote(str(file))}")
+    say(f"Wrote {file}. Name your target in it, then: mitbench check {quote(str(file))}")

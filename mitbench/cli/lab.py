@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from mitbench.cli.output import complain
+from mitbench.cli.output import complain, say
 from mitbench.errors import InputError
 
 _package_option = click.option(
@@ -39,7 +39,7 @@ def build(mirror: str | None, packages: tuple[str, ...], rebuild: bool) -> None:
     """
     from mitbench.lab.image import Recipe, ensure_image
 
-    click.echo(ensure_image(Recipe.with_packages(packages), complain, mirror, rebuild).folder)
+    say(ensure_image(Recipe.with_packages(packages), complain, mirror, rebuild).folder)
 
 
 @lab.command()
@@ -66,7 +66,7 @@ def up(cpus: int, packages: tuple[str, ...]) -> None:
             ensure_image(Recipe.with_packages(packages), complain), Machine(cpus)
         )
     image = Image(Path(guest.image))
-    click.echo(
+    say(
         f"targets:\n  lab:\n    ssh: root@127.0.0.1:{guest.port}\n"
         f"    identity: {json.dumps(str(image.client_key))}\n"
         f"    known_hosts: {json.dumps(str(image.known_hosts))}\n    allow_reboot: true"

@@ -1,5 +1,7 @@
 """Results go to stdout or a file; everything else goes to stderr."""
 
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +24,16 @@ def complain(text: str) -> None:
         click.echo("\n".join(map(printable, text.split("\n"))), err=True)
 
 
+def drop_stdout() -> None:
+    """Or Python would try again, as it ends, to write what could not be written."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say(text: object) -> None:
+    deliver(f"{text}\n", None)
+
+
 def warn(text: str) -> None:
     complain(f"warning: {text}")
 
@@ -35,7 +47,11 @@ def refuse_overwriting(file: Path | None, inputs: list[Path]) -> None:
 
 def deliver(text: str, file: Path | None, append: bool = False) -> None:
     if file is None or str(file) == "-":
-        click.echo(text.encode(errors="replace"), nl=False)
+        try:
+            click.echo(text.encode(errors="replace"), nl=False)
+        except BrokenPipeError:
+            # A reader that has seen enough changes neither the work nor its exit code.
+            drop_stdout()
         return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -67,8 +67,8 @@ def report(
 ) -> None:
     """Say what each config costs.
 
-    A SOURCE is a run folder or a CSV file; with none, it is the newest run under results/.
-    Filters can be repeated.
+    A SOURCE is a run folder, a CSV file, or - for stdin. With none, it is the newest run under
+    results/. Filters can be repeated.
 
     \b
     Examples:

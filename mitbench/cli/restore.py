@@ -8,7 +8,7 @@ import click
 
 from mitbench.cli import targets
 from mitbench.cli.options import matrix_argument, target_option
-from mitbench.cli.output import complain
+from mitbench.cli.output import complain, say
 from mitbench.errors import Exit, InputError, TargetError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
 def _restore_target(rescue: Rescue, name: str, wait: float) -> Iterator[Exit]:
     target = rescue.matrix.targets[name]
     if target.qemu:
-        click.echo(f"{name}: nothing to restore: the guest is thrown away after each run")
+        say(f"{name}: nothing to restore: the guest is thrown away after each run")
         return
     if target.hypervisor:
         machine = target.hypervisor.as_target()
@@ -80,7 +80,7 @@ def _restore(
     try:
         owner = rescue.machine(machine, lambda text: complain(f"{name}: {text}"), wait, bool(role))
     except Shared as reason:
-        click.echo(f"{name}: {reason}")
+        say(f"{name}: {reason}")
         return Exit.DONE, "shared"
     except InputError as error:
         complain(f"{level}: {name}: {error}")
@@ -90,5 +90,5 @@ def _restore(
         advice = "\nIt is not confirmed as restored. Try again once it is up." * unseen
         complain(f"{level}: {name}: {error}{advice}")
         return Exit.NOT_RESTORED, None
-    click.echo(f"{name}: {f'restored after {owner}' if owner else 'nothing to restore'}")
+    say(f"{name}: {f'restored after {owner}' if owner else 'nothing to restore'}")
     return Exit.DONE, "restored" if owner else None

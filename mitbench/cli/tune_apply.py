@@ -4,11 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
-import click
-
 from mitbench.cli import targets
 from mitbench.cli.asking import ask_consent, prompts
-from mitbench.cli.output import complain
+from mitbench.cli.output import complain, say
 from mitbench.cli.progress import LogLines
 from mitbench.cli.request import Request
 from mitbench.cli.signals import Signals
@@ -28,7 +26,7 @@ def apply(file: Path, matrix_file: Path | None, request: Request, wishes: Wishes
     if not (matrix_file or tuning.matrix):
         raise InputError(f"{file} names no matrix; name the one that has the target")
     if not tuning.knobs:
-        click.echo(f"{file} has no knobs, so nothing was changed.")
+        say(f"{file} has no knobs, so nothing was changed.")
         return Exit.DONE
     written = load_matrix(matrix_file or Path(tuning.matrix), mode="targets")
     own = (tuning.target,) if tuning.target else ()
@@ -57,5 +55,5 @@ def apply(file: Path, matrix_file: Path | None, request: Request, wishes: Wishes
             complain(f"error: {name}: {error}")
             return Exit.NOT_RESTORED if isinstance(error, NotRestored) else Exit.INCOMPLETE
     undo = f"mitbench restore {quote(str(matrix.file))} --target {quote(name)}"
-    click.echo("\n".join([f"{name} is tuned until its next boot. To end that: {undo}", *advice]))
+    say("\n".join([f"{name} is tuned until its next boot. To end that: {undo}", *advice]))
     return Exit.DONE

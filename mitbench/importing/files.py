@@ -12,7 +12,7 @@ import pandas as pd
 from mitbench.errors import InputError
 from mitbench.files import read_text
 from mitbench.importing import hyperfine, lebench, pyperf, temci
-from mitbench.samples import Samples, tidy
+from mitbench.samples import ASIDE, Samples, tidy
 from mitbench.workloads import (
     fio,
     hackbench,
@@ -119,7 +119,8 @@ def _rows(source: Source, notes: list[str]) -> Iterator[dict[str, Any]]:
             notes.append(f"{source.file}: {workload} failed under {config}: {result.error}")
         for measurement in result.measurements:
             about = {"workload": workload, "config": config, "file": source.file.name}
-            yield about | vars(measurement) | dict(result.facts)
+            aside = {ASIDE: "yes" * measurement.aside}
+            yield about | vars(measurement) | aside | dict(result.facts)
 
 
 def _read(file: Path) -> tuple[Format, list[Result]]:

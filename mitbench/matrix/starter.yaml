@@ -6,7 +6,7 @@ targets:
   # The bundled QEMU guest: safe to try, but its figures are the emulator's.
   vm: {qemu: {cpus: 2}}
 
-  # Your own machine, in place of the line above. It needs GRUB, and root or sudo.
+  # Your own machine, in place of the line above. It needs root or sudo.
   # server:
   #   ssh: admin@server.example:22      # or an alias from ~/.ssh/config
   #   identity: keys/bench              # optional; paths are relative to this file

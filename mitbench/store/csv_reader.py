@@ -24,6 +24,7 @@ MAX_BYTES = 1 << 30
 _CHUNK_ROWS = 2_000
 _DIRECTIONS = {"": "", "higher": "higher", "hib": "higher", "lower": "lower", "lib": "lower"}
 _TOTALS = {"total", "sum", "mean", "average", "avg", "median", "stdev", "sd"}
+_VERSIONS = ("kernel", "microcode", "tool_version")
 _ROW = "\0row"
 
 
@@ -160,7 +161,7 @@ def _values(frame: pd.DataFrame, delimiter: str, decimal: str | None) -> NDArray
 
 
 def _look_alikes(frame: pd.DataFrame) -> Iterator[str]:
-    for column in (name for name in (*SERIES, "config") if name in frame):
+    for column in (name for name in (*SERIES, "config", *_VERSIONS) if name in frame):
         seen: dict[str, str] = {}
         for name in frame[column].unique():
             first = seen.setdefault(

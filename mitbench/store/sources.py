@@ -17,7 +17,14 @@ from mitbench.store.reader import read_run
 
 
 def read_source(path: Path, decimal: str | None = None, with_gaps: bool = False) -> Samples:
-    return read_run(path, with_gaps) if path.is_dir() else read_csv(path, decimal)
+    if path.is_dir():
+        return read_run(path, with_gaps)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(
+            f"{path} holds no samples. For a matrix, name the folder that `mitbench run` made; "
+            "for another tool's results, use `mitbench import`"
+        )
+    return read_csv(Path("/dev/stdin") if str(path) == "-" else path, decimal)
 
 
 def read_sources(paths: Sequence[Path], decimal: str | None = None) -> Samples:

@@ -1,0 +1,107 @@
+"""The installed program, as a shell meets it."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from mitbench import __version__
+from mitbench.cli import OVERVIEW
+from mitbench.cli.group import mitbench
+from tests.helpers import DATA
+
+PROGRAM = Path(sys.executable).with_name("mitbench")
+DEMO = DATA / "demo.csv"
+
+
+def run(*arguments, env=None, **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.run([PROGRAM, *arguments], env=os.environ | (env or {}), text=True, **streams)
+
+
+def test_the_overview_has_every_command_in_its_own_words():
+    listed = dict(re.findall(r"^  (\w+)  +(.*)", OVERVIEW, re.M))
+    assert listed == {name: one.help.split("\n")[0] for name, one in mitbench.commands.items()}
+
+
+def test_each_way_of_asking_for_help(cli):
+    assert run("--help").stdout == cli("--help").stdout == cli("help").stdout == f"{OVERVIEW}\n"
+    assert cli("help", "lab", "up").stdout == cli("lab", "up", "--help").stdout
+    assert run("--version").stdout == f"mitbench {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [
+        (["--help"], "click"),
+        (["run", "--help"], "pydantic"),
+        (["check", "--offline", "m.yaml"], "numpy|paramiko|rich"),
+        (["status"], "numpy|paramiko"),
+        (["report", DEMO], r"scipy\.stats|matplotlib"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(cli, arguments, spared):
+    cli.matrix()
+    imports = run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "mitbench.cli" in imports
+    assert not re.search(rf" ({spared})$", imports, re.M)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        (["export", DEMO], 0),
+        (["check", "--offline", "m.yaml"], 0),
+        (["gate", DEMO, "--budget", "99"], 0),
+        (["gate", DEMO, "--budget", "1"], 1),
+    ],
+)
+def test_a_closed_pipe_changes_no_exit_code(cli, arguments, code):
+    cli.matrix()
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = run(*arguments, stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (code, "")
+
+
+@pytest.mark.parametrize("argument", ["--help", "schema"])
+def test_a_full_disk_is_a_message(argument):
+    with Path("/dev/full").open("w") as full:
+        done = run(argument, stdout=full, env={"PYTHONUNBUFFERED": ""})
+    assert (done.returncode, done.stderr) == (2, "error: No space left on device\n")
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_colour_unless_it_is_unwanted(no_color):
+    screen, terminal = pty.openpty()
+    env, seen = os.environ | {"NO_COLOR": no_color, "TERM": "xterm"}, b""
+    with subprocess.Popen([PROGRAM, "report", DEMO], stdout=terminal, env=env), suppress(OSError):
+        os.close(terminal)
+        while chunk := os.read(screen, 1 << 16):
+            seen += chunk
+    os.close(screen)
+    assert (b"worse" in seen, b"\x1b[" in seen) == (True, not no_color)
+
+
+def test_the_shell_completes_commands():
+    words = {"_MITBENCH_COMPLETE": "bash_complete", "COMP_WORDS": "mitbench his", "COMP_CWORD": "1"}
+    assert run(env=words).stdout == "plain,history\n"
+
+
+def test_import_pipes_into_report():
+    rows = run("import", f"off={DATA}/made/sysbench/cpu.stdout").stdout
+    assert "aside" not in rows
+    assert "sysbench-cpu / events" in run("report", "-", input=rows).stdout
+
+
+def test_a_slip_gets_advice(cli):
+    assert "cannot be written as pdf" in cli("report", DEMO, "-o", "r.pdf", code=2).stderr
+    assert "as csv" in cli("gate", DEMO, "--budget", 5, "-o", "r.csv", code=2).stderr
+    assert "the folder that `mitbench run` made" in cli("report", cli.matrix(), code=2).stderr
+    assert not list(cli.folder.glob("r.*"))
