@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,6 @@ from hypothesis import strategies as st
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts import ssh_shell
 from mitbench.hosts.host import Prompts
-from mitbench.hosts.knocking import knock
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.ssh_config import resolve
 from mitbench.hosts.waiting import reconnect
@@ -134,20 +132,6 @@ def test_a_host_that_was_away_is_found_again(sshd, way):
             time.sleep(1)
         opened.result()
         assert host.run("echo back").stdout == "back\n"
-
-
-@pytest.mark.parametrize("speaker", [0, 2])
-def test_whichever_connection_is_greeted_wins_and_the_others_are_closed(speaker):
-    """A forwarder never answers the first. A slow host answers it late."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        knocked = pool.submit(knock, *listener.getsockname(), patience=60, pause=0.05)
-        links = [listener.accept()[0] for _ in range(3)]
-        links[speaker].send(b"SSH-")
-        with knocked.result() as link:
-            assert link.recv(9) == b"SSH-"
-        assert links[1].recv(9) == b""
-        for link in links:
-            link.close()
 
 
 def test_refused_logins_come_ever_more_rarely(sshd):

@@ -1,7 +1,6 @@
 """Opens an SSH transport: the route, the host's key, then ours."""
 
 import logging
-import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -13,12 +12,11 @@ import paramiko
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts import known_hosts
 from mitbench.hosts.host import Prompts
-from mitbench.hosts.knocking import knock
+from mitbench.hosts.knocking import Knocker
 from mitbench.hosts.ssh_config import Address
 
 LINK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 TIMEOUT = 30
-_LEAST_PAUSE = 0.5
 
 # Without a handler, each refused connection to a booting host prints a traceback.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -34,8 +32,7 @@ class Login:
         self.jump = Login(address.jump, prompts) if address.jump else None
         self.transport: paramiko.Transport | None = None
         self.trust_first_key = False
-        self.quickest_greeting = 5.0
-        """In seconds. A host that is slow to speak is not called again meanwhile."""
+        self.knocker = Knocker(address.host, address.port)
         self.accepted: list[known_hosts.KnownKey] = []
         self.unlocked: dict[Path, paramiko.PKey | None] = {}
 
@@ -79,10 +76,7 @@ class Login:
             )
         if self.address.proxy_command:
             return paramiko.ProxyCommand(self.address.proxy_command)
-        began = time.monotonic()
-        link = knock(*destination, patience, max(_LEAST_PAUSE, 2 * self.quickest_greeting))
-        self.quickest_greeting = min(self.quickest_greeting, time.monotonic() - began)
-        return link
+        return self.knocker.connect(patience)
 
     def _verify(self, name: str, key: paramiko.PKey, known: list[known_hosts.KnownKey]) -> None:
         markers = {entry.marker: entry for entry in known if entry.key == key.get_base64()}

@@ -19,15 +19,17 @@ _GRACE_SECONDS = 60
 
 # bash has a clock that costs no process. /proc/uptime is coarse, but NTP never steps it.
 # It exits with 0 if the script has surely left no process, which spares a search of them all: ids
-# rise, so any would lie between its own and a new one's, unless there was time for them to wrap.
+# rise, so any would lie between its own and the newest, unless there was time for them to wrap.
 _TIMER = """
 read up0 rest </proc/uptime; t0=${EPOCHREALTIME:-$(date +%s.%N)}
 /bin/sh -c "$1" 4>&-
 status=$?; t1=${EPOCHREALTIME:-$(date +%s.%N)}; read up1 rest </proc/uptime
 echo "mitbench-timer $status $t0 $t1 $up0 $up1" >&4
-: & wait; pid=$$
-[ $((${up1%.*} - ${up0%.*})) -lt 2 ] && [ $! -gt $$ ] && [ $! -lt $(($$ + 100)) ] || exit 1
-while [ $((pid += 1)) -lt $! ]; do [ ! -e /proc/$pid ] || exit 1; done
+newest() { read new </proc/sys/kernel/ns_last_pid; } 2>/dev/null
+[ $((${up1%.*} - ${up0%.*})) -lt 2 ] && newest && [ $new -gt $$ -a $new -lt $(($$ + 100)) ] || exit
+pid=$$
+while [ $pid -lt $new ]; do pid=$((pid + 1)); [ ! -e /proc/$pid ] || exit; done
+newest && [ $new = $pid ]
 """
 _TIMER_LINE = re.compile(r"mitbench-timer (\d+) (\S+) (\S+) (\S+) (\S+)\n")
 _END_LINE = re.compile(r"mitbench-end (\d+)\n")

@@ -41,11 +41,10 @@ def tagged_processes(host: Host, tag: str) -> list[str]:
 
 
 def sweep_script(tag: str) -> str:
-    """Kills every process that carries `tag`."""
+    """Kills every process that carries `tag`. A daemon that is just forking can slip one search."""
     return f"""
-seen=
+seen=nothing
 while found=$({_search(tag)}); [ "$found" != "$seen" ]; do
-    [ -n "$found" ] || break
     for file in $found; do pid=${{file#/proc/}}; kill -KILL "${{pid%/*}}" 2>/dev/null || true; done
     seen=$found
 done
