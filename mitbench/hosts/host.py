@@ -15,7 +15,7 @@ from mitbench.text import last_line
 MAX_OUTPUT_BYTES = 32 << 20
 
 # A running script yields what it has printed since the last time (stdout, stderr), at least
-# every POLL_SECONDS, and returns its exit status.
+# twice a second, and returns its exit status.
 Running = Generator[tuple[bytes, bytes], None, int]
 
 

@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mitbench.hosts.host import Host, Running
-from mitbench.stop import POLL_SECONDS
+
+# Each look at the script takes CPU time from it.
+_POLL_SECONDS = 0.5
 
 
 class LocalHost(Host):
@@ -45,7 +47,7 @@ def _talk(shell: subprocess.Popen[bytes], script: bytes) -> Running:
         selector.register(shell.stderr, selectors.EVENT_READ, 1)
         while selector.get_map():
             chunks = [b"", b""]
-            for key, _ in selector.select(POLL_SECONDS):
+            for key, _ in selector.select(_POLL_SECONDS):
                 chunks[key.data] = os.read(key.fd, 1 << 16)
                 if not chunks[key.data]:
                     selector.unregister(key.fileobj)
