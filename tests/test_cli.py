@@ -105,3 +105,12 @@ def test_a_slip_gets_advice(cli):
     assert "as csv" in cli("gate", DEMO, "--budget", 5, "-o", "r.csv", code=2).stderr
     assert "the folder that `mitbench run` made" in cli("report", cli.matrix(), code=2).stderr
     assert not list(cli.folder.glob("r.*"))
+
+
+@pytest.mark.parametrize("column", ["workload", "tool_version"])
+def test_a_csv_report_warns_on_stderr(cli, column):
+    cli.write("s.csv", f"{column},config,value\na b,off,1\na\xa0b,off,2\na b,on,3\n")
+    result = cli("report", "s.csv", "--format", "csv")
+    assert f"the {column} 'a\\xa0b' is kept apart" in result.stderr
+    assert "Assumed that higher is better" in result.stderr
+    assert "Assumed" not in result.stdout

@@ -7,7 +7,7 @@ import click
 
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import Percent
-from mitbench.cli.output import complain
+from mitbench.cli.output import complain, warn
 from mitbench.cli.sources import better_option, load_samples, source_options
 
 if TYPE_CHECKING:
@@ -91,6 +91,8 @@ def report(
         json=lambda: data.render_json(analysis),
         csv=lambda: data.render_csv(analysis),
     )
+    for text in data.warnings_of(analysis) if outlet.format == "csv" else []:
+        warn(text)
     if plots:
         _write_plots(outline(analysis, page=True), plots)
 

@@ -5,6 +5,7 @@ from typing import Any
 from mitbench.report.json_text import fields_of, to_json
 from mitbench.spreadsheet import to_csv
 from mitbench.stats.results import Analysis, Series
+from mitbench.text import about
 
 _ONLY_WITH_ANOVA = ("tests", "believe", "posthoc", "factorial")
 _SERIES = ["target", "workload", "metric", "unit", "better", "replicate", "baseline"]
@@ -35,3 +36,13 @@ def render_csv(analysis: Analysis) -> str:
             row[_SERIES.index("baseline")] = series.baselines[group.config]
             rows.append(row)
     return to_csv(_SERIES + _GROUP + _COMPARISON, rows)
+
+
+def warnings_of(analysis: Analysis) -> list[str]:
+    """The CSV has no place for them."""
+    own = [
+        about(about(series.target, series.name), text)
+        for series in analysis.series
+        for text in series.warnings
+    ]
+    return [*analysis.warnings, *own]
