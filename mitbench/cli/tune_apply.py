@@ -46,9 +46,7 @@ def apply(file: Path, matrix_file: Path | None, request: Request, wishes: Wishes
         signals.defer()
         try:
             plan = make_plan(matrix)
-            advice = apply_tuning(
-                plan, rig.machines[0], file, LogLines(), signals.stop, signals.abandon
-            )
+            advice = apply_tuning(plan, found, file, LogLines(), signals.stop, signals.abandon)
         except Interrupted:
             return signals.exit_code or Exit.INCOMPLETE
         except (TargetError, NotRestored) as error:

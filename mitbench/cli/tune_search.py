@@ -87,10 +87,8 @@ def _save_and_show(
     result: Result | None, matrix_file: Path, target: str, outlet: Outlet, path: Path
 ) -> None:
     if result:
-        tuning, saved = (
-            Tuning(result.knobs, str(matrix_file.absolute()), target),
-            path / folder.TUNING,
-        )
+        tuning = Tuning(result.knobs, str(matrix_file.absolute()), target)
+        saved = path / folder.TUNING
         deliver(tuning.text(report.answer(result)), saved)
         outlet.show(lambda: report.outline(result, target), json=lambda: report.render_json(result))
         complain(f"Saved for a matrix to use as `knobs: {saved}`")

@@ -1,7 +1,7 @@
 """One `sh` on an SSH host, which runs script after script.
 
 A channel for each script would start the login shell and sudo each time. That takes longer than
-most scripts, and writes three lines to the host's log.
+most scripts, and sudo logs each call.
 """
 
 import re

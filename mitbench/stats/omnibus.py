@@ -93,7 +93,7 @@ def _shapiro(groups: list[Array]) -> Shapiro:
 
 
 def _kruskal(groups: list[Array]) -> Kruskal:
-    """From the ranks' sums of squares, which allows for ties. scipy's takes ten times as long."""
+    """From the ranks' sums of squares, which allows for ties. scipy's is slow on few values."""
     values = np.concatenate(groups)
     if is_constant(values):
         return Kruskal(reason="all values are the same")

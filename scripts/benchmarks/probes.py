@@ -1,12 +1,11 @@
 """The probe's `getpid` beside a plain loop in C."""
 
 import platform
-import statistics
 import subprocess
 from pathlib import Path
 
 from mitbench import probes
-from scripts.benchmarks.measuring import Row, cost_of
+from scripts.benchmarks.measuring import Row, cost_of, medians
 
 _LOOP = r"""
 #include <stdio.h>
@@ -32,9 +31,9 @@ def getpid(folder: Path) -> list[Row]:
     probe = folder / "probe"
     probe.write_bytes(probes.build_here("syscalls", platform.machine()))
     probe.chmod(0o755)
-    pairs = [
-        (cost_of(probe, 1, 200_000, "getpid").stdout.split()[3], cost_of(folder / "loop").stdout)
-        for _ in range(9)
-    ]
-    own, loop = (statistics.median(map(float, side)) for side in zip(*pairs, strict=True))
+    own, loop = medians(
+        9,
+        lambda: float(cost_of(probe, 1, 200_000, "getpid").stdout.split()[3]),
+        lambda: float(cost_of(folder / "loop").stdout),
+    )
     return [Row("`getpid`, as the probe reports it", own, "a plain C loop", loop, "ns", 1.25, 0.75)]

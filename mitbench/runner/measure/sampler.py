@@ -30,8 +30,7 @@ class Sampler:
 
     def take_samples(self, taken: list[float | None]) -> None:
         """Until the slot, which has `taken` already, has enough."""
-        jobs, sampling = self.jobs, self.context.matrix.sampling_of(self.workload)
-        job = jobs.version()
+        sampling, job = self.context.matrix.sampling_of(self.workload), self.jobs.version()
         version = last_line(self.context.run(job).output.stdout) if job else ""
         warmups = self.context.matrix.warmups_of(self.workload)
         for number in range(1, warmups + 1):
@@ -52,11 +51,11 @@ class Sampler:
         context.voice.doing(self.name, "counting")
         counter = Counter(context.host, jobs.login, jobs.site.probes, context.run)
         if reset := jobs.reset():
-            self.context.run(reset)
+            context.run(reset)
         servers = tagged_processes(context.host, jobs.server_tag)
         if self.client:
             ending, counts = counter.of_servers(
-                servers, jobs.counter_tag, job, partial(self.context.run, job, self.client)
+                servers, jobs.counter_tag, job, partial(context.run, job, self.client)
             )
         else:
             ending, counts = counter.of_job(job, servers)
