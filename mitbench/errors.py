@@ -33,6 +33,18 @@ class LoginRefused(Unreachable):
     """The host answered and said no. A booting one does that for a while."""
 
 
+class Undone(TargetError):
+    """The run no longer has the target, so nothing more may be changed or measured there."""
+
+    STATUS = 76
+    """Of a script that finds this out."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the target has restored itself, or `mitbench restore` has; go on with --resume"
+        )
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest spelling, or else all the choices."""
     by_lower_case = {choice.lower(): choice for choice in choices}

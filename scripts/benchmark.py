@@ -13,14 +13,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from scripts.benchmarks import analysis, nights, noticing, probes, samples, startup, targets
 from tests.helpers import ROOT
 
 ROWS = {
     "startup": startup.startup,
     "per-sample": samples.per_sample,
     "wall-time": samples.wall_time,
-    "noticing": noticing.noticing,
     "cpu-use": samples.cpu_use,
     "analysis": analysis.analysis,
     "history": nights.history,

@@ -130,7 +130,7 @@ class SimulatedHost(Host):
             return "BOOT_IMAGE=" + " ".join(shlex.split(found[1])).removeprefix(str(self.root))
         return None
 
-    def open(self, patience=None):
+    def open(self, stop=None):
         if (self.root / "power-cycled").exists():
             (self.root / "power-cycled").unlink()
             self.boot()

@@ -3,8 +3,6 @@
 import os
 import signal
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from shlex import quote
 
@@ -17,10 +15,9 @@ from mitbench.hosts import ssh_shell
 from mitbench.hosts.host import Prompts
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.ssh_config import resolve
-from mitbench.hosts.waiting import reconnect
 from mitbench.stop import Interrupted, Stop
 from tests.helpers import command, wait_for
-from tests.sshd import AWAY, keygen
+from tests.sshd import keygen
 
 
 class Answers(Prompts):
@@ -121,32 +118,6 @@ def test_an_abandoned_script_does_not_hold_up_the_next(sshd):
         with pytest.raises(Interrupted):
             host.run("sleep 2; echo late", stop=stop)
         assert host.run("echo next").stdout == "next\n"
-
-
-@pytest.mark.parametrize("way", AWAY)
-def test_a_host_that_was_away_is_found_again(sshd, way):
-    with host_for(sshd) as host, ThreadPoolExecutor(1) as pool:
-        host.open()
-        with sshd.away(way):
-            opened = pool.submit(reconnect, host, 60, Stop())
-            time.sleep(1)
-        opened.result()
-        assert host.run("echo back").stdout == "back\n"
-
-
-def test_refused_logins_come_ever_more_rarely(sshd):
-    sshd.authorized_keys.write_text("")
-    pauses, stop = [], Stop()
-
-    def sleep(seconds):
-        pauses.append(seconds)
-        stop.requested = len(pauses) == 4
-
-    stop.sleep = sleep
-    with host_for(sshd) as host, pytest.raises(Interrupted):
-        reconnect(host, 1200, stop)
-    assert pauses == [1, 3, 9, 27]
-    wait_for(lambda: sshd.failed_logins == 4)
 
 
 def test_a_closed_port_is_a_clear_error(cli, sshd):

@@ -8,6 +8,7 @@ from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
 
+_SHUTDOWN_SECONDS = 30
 # Two quiet half-seconds in a row. Quiet is under 2% of all CPUs, or a fifth of one.
 _IDLE = """
 read now rest </proc/uptime; deadline=$((${now%.*} + seconds))
@@ -55,15 +56,16 @@ def start_reboot(host: Host, script: str) -> Callable[[], bool]:
 
 def _ask(host: Host, script: str) -> bool:
     try:
-        result = host.run(script, timeout=60, root=True)
+        result = host.run(script, what="reboot", timeout=60, root=True)
     except Unreachable:
         return False
     # A shell that the shutdown kills reports the signal, as 128 or more.
     if 0 < result.status < 128:
         raise TargetError(f"the host refused to reboot: {result.complaint}")
-    # A host answers for a while after `reboot`; new logins would only slow it down.
+    # A host answers for a while after `reboot`, and may then fall silent without hanging up.
     with suppress(Unreachable):
-        host.run("sleep 2", timeout=3)
+        for _ in range(_SHUTDOWN_SECONDS):
+            host.run("sleep 1", what="wait for the shutdown", timeout=8)
     return True
 
 

@@ -1,16 +1,20 @@
 """What every kind of host does: run a POSIX shell script before a deadline."""
 
+import logging
 import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from mitbench.errors import TargetError, Unreachable
 from mitbench.stop import Stop
 from mitbench.text import last_line
+
+log = logging.getLogger(__name__)
 
 MAX_OUTPUT_BYTES = 32 << 20
 
@@ -40,8 +44,12 @@ class Prompts:
         return None
 
 
-class Buttons(Protocol):
-    """Of a virtual machine that mitbench runs itself."""
+class VirtualMachine(Protocol):
+    """One that mitbench runs itself."""
+
+    @property
+    def console(self) -> Path:
+        """The file that its serial console is written to."""
 
     def reset(self) -> None: ...
     def pause(self) -> None: ...
@@ -49,13 +57,26 @@ class Buttons(Protocol):
 
 
 class Host(ABC):
+    name = "this machine"
+    """In the log."""
     has_root = False
     """Whether `run(root=True)` works. Known once the host is open."""
-    buttons: Buttons | None = None
+    guest: VirtualMachine | None = None
 
     @abstractmethod
-    def open(self, patience: float | None = None) -> None:
-        """Connect afresh. `patience` bounds the wait for a first sign of life."""
+    def open(self, stop: Stop | None = None) -> None:
+        """Connect afresh, once the host may be called again. `stop` ends the waiting."""
+
+    def seconds_to_wait(self) -> float:
+        """Until the host may be called again."""
+        return 0
+
+    def attend(self, script: str | None) -> None:  # noqa: B027
+        """Run `script` as the login beside this connection, and beside each later one.
+
+        Its input ends when the connection does, so it can tell the host that we are still there.
+        None ends it.
+        """
 
     def ask_for_root(self) -> None:  # noqa: B027
         """Ask the user for a sudo password, if that is all that keeps root away."""
@@ -67,9 +88,33 @@ class Host(ABC):
     def _start(self, script: bytes, root: bool) -> Running: ...
 
     def run(
-        self, script: str, *, timeout: float = 120, root: bool = False, stop: Stop | None = None
+        self,
+        script: str,
+        *,
+        what: str = "",
+        timeout: float = 120,
+        root: bool = False,
+        stop: Stop | None = None,
     ) -> Result:
-        """Run `script`. Only with `stop` can it be abandoned half way."""
+        """Run `script`. Only with `stop` can it be abandoned half way.
+
+        The log has `what`, or else the script's beginning. So a script that holds a password or a
+        user's text needs a `what`.
+        """
+        what, began = what or f"`{' '.join(script[:400].split())[:80]}`", time.monotonic()
+        outcome = "abandoned"
+        try:
+            result = self._collect(script, timeout, root, stop)
+            outcome = f"status {result.status}"
+            return result
+        except Unreachable as error:
+            outcome = str(error)
+            raise
+        finally:
+            seconds, who = time.monotonic() - began, " as root" if root else ""
+            log.info("%s: %s%s: %s, after %.2f s", self.name, what, who, outcome, seconds)
+
+    def _collect(self, script: str, timeout: float, root: bool, stop: Stop | None) -> Result:
         mark = f"mitbench-{secrets.token_hex(8)}"
         deadline = time.monotonic() + timeout
         stdout, stderr = bytearray(), bytearray()
@@ -90,7 +135,7 @@ class Host(ABC):
 
     def check(self, what: str, script: str, *, timeout: float = 120, root: bool = False) -> str:
         """Run `script` until its first failing command, and return what it printed."""
-        result = self.run(f"set -e\n{script}", timeout=timeout, root=root)
+        result = self.run(f"set -e\n{script}", what=what, timeout=timeout, root=root)
         if result.status != 0:
             raise TargetError(f"could not {what}: {result.complaint}")
         return result.stdout

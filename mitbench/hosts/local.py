@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mitbench.hosts.host import Host, Running
+from mitbench.stop import Stop
 
 # Each look at the script takes CPU time from it.
 _POLL_SECONDS = 0.5
@@ -15,12 +16,26 @@ _POLL_SECONDS = 0.5
 class LocalHost(Host):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.attendant: subprocess.Popen[bytes] | None = None
 
-    def open(self, patience: float | None = None) -> None:
+    def open(self, stop: Stop | None = None) -> None:
         self.has_root = os.geteuid() == 0
 
+    def attend(self, script: str | None) -> None:
+        if self.attendant:
+            self.attendant.communicate()
+        self.attendant = None
+        if script:
+            self.attendant = subprocess.Popen(
+                ["/bin/sh", "-c", script],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
     def close(self) -> None:
-        pass
+        self.attend(None)
 
     def _start(self, script: bytes, root: bool) -> Running:
         # In a session of its own, Ctrl-C reaches mitbench alone, which then cleans up in order.

@@ -1,5 +1,6 @@
 """A host reached over SSH, as root or through sudo."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,8 +9,9 @@ import paramiko
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts.host import Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
-from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT, Login
+from mitbench.hosts.ssh_login import LINK_ERRORS, Login
 from mitbench.hosts.ssh_shell import Shell
+from mitbench.stop import Stop
 
 # Only by sending something does a client learn that its peer has rebooted.
 _KEEPALIVE_SECONDS = 15
@@ -19,18 +21,33 @@ _WITH_PASSWORD = """sudo -S -k -p '' sh -c 'read a; [ "$a" = go ] || read a; exe
 
 class SshHost(Host):
     def __init__(self, address: Address, prompts: Prompts) -> None:
+        self.name = str(address)
         self.login = Login(address, prompts)
         self.root_shell: str | None = None
         self.root_preamble = b""
         self.idle_shells: dict[str, Shell] = {}
+        self.attendant: Shell | None = None
+        self.attendant_script: str | None = None
 
-    def open(self, patience: float | None = None) -> None:
+    def open(self, stop: Stop | None = None) -> None:
         self.close()
-        self.login.open(patience or TIMEOUT).set_keepalive(_KEEPALIVE_SECONDS)
+        self.login.open(stop or Stop()).set_keepalive(_KEEPALIVE_SECONDS)
+        self.attend(self.attendant_script)
         if self.root_shell is None:
             found = self.run('[ "$(id -u)" = 0 ] && echo root || sudo -n sh -c :')
             self.has_root = found.status == 0
             self.root_shell = "sh" if found.stdout == "root\n" else "sudo -n sh"
+
+    def seconds_to_wait(self) -> float:
+        return self.login.pacing.seconds_to_wait(time.monotonic())
+
+    def attend(self, script: str | None) -> None:
+        if self.attendant:
+            self.attendant.close()
+        self.attendant, self.attendant_script = None, script
+        if script:
+            with self._link() as transport:
+                self.attendant = Shell(transport, "sh", f"({script}\n); exit\n".encode())
 
     def ask_for_root(self) -> None:
         if self.has_root or "password" not in self.run("sudo -n true").stderr:
@@ -50,6 +67,7 @@ class SshHost(Host):
     def close(self) -> None:
         self.login.close()
         self.idle_shells.clear()
+        self.attendant = None
 
     def _start(self, script: bytes, root: bool) -> Running:
         # The login shell may be fish or tcsh, so it gets to read little but "sh".

@@ -1,6 +1,7 @@
 """Opens an SSH transport: the route, the host's key, then ours."""
 
 import logging
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,11 +13,17 @@ import paramiko
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts import known_hosts
 from mitbench.hosts.host import Prompts
-from mitbench.hosts.knocking import Knocker
+from mitbench.hosts.pacing import pacing_for
 from mitbench.hosts.ssh_config import Address
+from mitbench.hosts.tcp import GREETING_SECONDS, Dialer
+from mitbench.stop import Stop
+
+log = logging.getLogger(__name__)
 
 LINK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 TIMEOUT = 30
+# As long as sshd itself waits for a login, by default.
+LOGIN_SECONDS = 120
 
 # Without a handler, each refused connection to a booting host prints a traceback.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -32,29 +39,45 @@ class Login:
         self.jump = Login(address.jump, prompts) if address.jump else None
         self.transport: paramiko.Transport | None = None
         self.trust_first_key = False
-        self.knocker = Knocker(address.host, address.port)
+        self.dialer = Dialer(address.host, address.port)
+        self.pacing = pacing_for(address.host, address.port)
+        self.advice = "Check the address, and that sshd runs"
         self.accepted: list[known_hosts.KnownKey] = []
         self.unlocked: dict[Path, paramiko.PKey | None] = {}
 
-    def open(self, patience: float = TIMEOUT) -> paramiko.Transport:
+    def open(self, stop: Stop) -> paramiko.Transport:
         self.close()
+        with self.pacing.attempt(stop):
+            began, outcome = time.monotonic(), "abandoned"
+            try:
+                transport = self._open(stop)
+                outcome = f"logged in to {transport.remote_version}"
+                return transport
+            except TargetError as error:
+                outcome = str(error)
+                raise
+            finally:
+                seconds = time.monotonic() - began
+                log.info("%s: connect: %s, after %.2f s", self.address, outcome, seconds)
+
+    def _open(self, stop: Stop) -> paramiko.Transport:
         name = self.address.host_key_alias or known_hosts.lookup_name(
             self.address.host, self.address.port
         )
         known = self.accepted + known_hosts.keys_for(name, self.address.known_hosts)
         try:
-            self.transport = paramiko.Transport(self._route(patience))
+            self.transport = paramiko.Transport(self._route(stop))
             _prefer_known_kinds(self.transport, known)
-            self.transport.banner_timeout = TIMEOUT
-            self.transport.start_client(timeout=TIMEOUT)
+            self.transport.banner_timeout = GREETING_SECONDS
+            self.transport.handshake_timeout = self.transport.auth_timeout = LOGIN_SECONDS
+            self.transport.start_client(timeout=LOGIN_SECONDS)
             self._verify(name, self.transport.get_remote_server_key(), known)
             self._authenticate(self.transport)
         except LINK_ERRORS as error:
             self.close()
             reason = getattr(error, "strerror", None) or str(error) or "the connection closed"
-            raise Unreachable(
-                f"cannot reach {self.address}: {reason}. Check the address, and that sshd runs"
-            ) from None
+            advice = self.advice and f". {self.advice}"
+            raise Unreachable(f"cannot reach {self.address}: {reason}{advice}") from None
         except BaseException:
             self.close()
             raise
@@ -68,15 +91,15 @@ class Login:
         if self.jump:
             self.jump.close()
 
-    def _route(self, patience: float) -> Any:
+    def _route(self, stop: Stop) -> Any:
         destination = (self.address.host, self.address.port)
         if self.jump:
-            return self.jump.open().open_channel(
-                "direct-tcpip", destination, ("127.0.0.1", 0), timeout=patience
+            return self.jump.open(stop).open_channel(
+                "direct-tcpip", destination, ("127.0.0.1", 0), timeout=TIMEOUT
             )
         if self.address.proxy_command:
             return paramiko.ProxyCommand(self.address.proxy_command)
-        return self.knocker.connect(patience)
+        return self.dialer.connect(stop)
 
     def _verify(self, name: str, key: paramiko.PKey, known: list[known_hosts.KnownKey]) -> None:
         markers = {entry.marker: entry for entry in known if entry.key == key.get_base64()}

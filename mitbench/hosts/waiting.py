@@ -2,35 +2,48 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from mitbench.errors import LoginRefused, Unreachable
+from mitbench.errors import Unreachable
 from mitbench.hosts.host import Host
+from mitbench.hosts.pacing import WINDOW_SECONDS
 from mitbench.stop import Stop
 from mitbench.text import duration
 
-_RETRY_SECONDS = 0.3
-_LONGEST_PAUSE = 120
+_RETRY_SECONDS = 0.5
+# A guest that boots again and again never stops printing.
+_MOST_EXTENSIONS = 5
 
 
-def reconnect(
-    host: Host, seconds: float, stop: Stop, ready: Callable[[], bool] = lambda: True
-) -> None:
-    """Open `host` again and again, until that works and it is `ready`."""
-    start, refusals = time.monotonic(), 0
+def reconnect(host: Host, seconds: float, stop: Stop, ready: Callable[[], bool]) -> None:
+    """Until `host` is `ready`. A guest gets more time for as long as its console moves."""
+    start = time.monotonic()
+    deadline, printed = start + seconds, _printed(host)
     while True:
         stop.check()
-        waited = time.monotonic() - start
         try:
-            # Longer tries later on suit a slow host.
-            host.open(patience=2 + waited / 20)
-            if ready():
+            if ask(host, ready, stop):
                 return
             reason = Unreachable("it has not finished shutting down")
         except Unreachable as error:
+            host.close()
             reason = error
-        if (left := start + seconds - time.monotonic()) < 0:
-            raise type(reason)(f"gave up after {duration(seconds)}: {reason}")
-        # Failed logins get the controller banned, so they come ever more rarely.
-        refusals = refusals + 1 if isinstance(reason, LoginRefused) else 0
-        pause = min(3 ** (refusals - 1), _LONGEST_PAUSE) if refusals else _RETRY_SECONDS
-        stop.sleep(min(pause, left))
+        now = time.monotonic()
+        if printed != (printed := _printed(host)):
+            deadline = min(now + seconds, start + seconds * _MOST_EXTENSIONS)
+        # The last attempt comes at the deadline or soon after, unless refused logins forbid that.
+        if now > deadline or now + host.seconds_to_wait() > deadline + WINDOW_SECONDS:
+            raise type(reason)(f"gave up after {duration(now - start)}: {reason}")
+        stop.sleep(min(_RETRY_SECONDS, deadline - now))
+
+
+def ask(host: Host, question: Callable[[], bool], stop: Stop) -> bool:
+    """Over the connection that there is, or else a new one."""
+    with suppress(Unreachable):
+        return question()
+    host.open(stop)
+    return question()
+
+
+def _printed(host: Host) -> int:
+    return host.guest.console.stat().st_size if host.guest else 0

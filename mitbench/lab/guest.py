@@ -13,6 +13,7 @@ from typing import Self
 
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Prompts
+from mitbench.hosts.pacing import Unpaced
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.waiting import reconnect
@@ -122,6 +123,10 @@ class Guest:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @property
+    def console(self) -> Path:
+        return self.folder / "console.log"
+
+    @property
     def address(self) -> Address:
         image = self.image
         if isinstance(image, OwnImage):
@@ -134,13 +139,13 @@ class Guest:
 
     def connect(self, prompts: Prompts | None = None) -> SshHost:
         host = SshHost(self.address, prompts or Prompts())
-        host.buttons = self
+        host.guest, host.login.pacing = self, Unpaced()
         # The port is our own QEMU's, so whichever key answers first is the guest's.
         host.login.trust_first_key = isinstance(self.image, OwnImage)
         refusals = 0
         for _ in range(_START_SECONDS // 10):
             try:
-                reconnect(host, 10, Stop())
+                reconnect(host, 10, Stop(), lambda: host.run(":").status == 0)
                 return host
             except Unreachable as error:
                 refusals += isinstance(error, LoginRefused)

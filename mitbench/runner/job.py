@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from shlex import join, quote
 
+from mitbench.errors import Undone
 from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.runner.tags import sweep_script, tagging_script
@@ -51,6 +52,8 @@ class Job:
     """A command that runs the rest, before any switch of user."""
     keep_children: bool = False
     """For scripts that start servers. These live until their tag is swept."""
+    what: str = "run a command"
+    """For the log, which never has the script."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,14 @@ class Ending:
     problem: str | None
 
 
-def run_job(host: Host, job: Job, stop: Stop | None = None) -> Ending:
+def run_job(host: Host, job: Job, stop: Stop | None = None, only_while: str = ":") -> Ending:
+    """Raises Undone unless the shell test `only_while` holds both before the job and after it."""
     timeout = job.timeout + _KILL_AFTER_SECONDS + _GRACE_SECONDS
-    result = host.run(supervised(job), timeout=timeout, root=job.root, stop=stop)
+    guard = f"{only_while} || exit {Undone.STATUS}"
+    script = f"{guard}\n{supervised(job)}\nended=$?\n{guard}\nexit $ended"
+    result = host.run(script, what=job.what, timeout=timeout, root=job.root, stop=stop)
+    if result.status == Undone.STATUS:
+        raise Undone
     timer, end = _TIMER_LINE.search(result.stderr), _END_LINE.search(result.stderr)
     stderr = _END_LINE.sub("", _TIMER_LINE.sub("", result.stderr))
     if timer is None:

@@ -11,7 +11,7 @@ from mitbench.boot.reboot import is_up, start_reboot
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Host
 from mitbench.hosts.local import LocalHost
-from mitbench.hosts.waiting import reconnect
+from mitbench.hosts.waiting import ask, reconnect
 from mitbench.matrix.machines import Target
 from mitbench.runner.job import Job, run_job
 from mitbench.stop import Stop
@@ -46,11 +46,8 @@ class Link:
 
     def answers(self) -> bool:
         """Whether it is up now, over the connection that there is or else a new one."""
-        for reopen in (False, True):
-            with suppress(Unreachable):
-                if reopen:
-                    self.host.open(_LAST_CALL_SECONDS or None)
-                return is_up(self.host)
+        with suppress(Unreachable):
+            return ask(self.host, partial(is_up, self.host), self.abandon)
         return False
 
     def persist(self, attempt: Callable[[], Outcome]) -> Outcome:
@@ -66,7 +63,7 @@ class Link:
     def _wait(self, ready: Callable[[], bool]) -> None:
         # Ctrl-C does not end this: the restore needs the host to be up as well.
         seconds = _LAST_CALL_SECONDS if self.given_up else self.target.reboot_timeout
-        may_cycle = bool(self.target.power_cycle or self.host.buttons) and not self.given_up
+        may_cycle = bool(self.target.power_cycle or self.host.guest) and not self.given_up
         while True:
             try:
                 reconnect(self.host, seconds, self.abandon, ready)
@@ -87,5 +84,5 @@ class Link:
             job = Job(self.target.power_cycle, self.target.hook_timeout, keep_children=True)
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
                 self.say(f"`power_cycle` failed: {problem}")
-        elif self.host.buttons:
-            self.host.buttons.reset()
+        elif self.host.guest:
+            self.host.guest.reset()

@@ -99,13 +99,13 @@ class MeasuredStation(Station):
 
     def pause(self) -> None:
         """A guest of ours that waits for its turn takes no CPU time from the one that has it."""
-        if self.context.host.buttons and not self.paused:
+        if self.context.host.guest and not self.paused:
             self.context.host.close()
-            self.context.host.buttons.pause()
+            self.context.host.guest.pause()
             self.paused = True
 
     def resume(self) -> None:
-        if self.context.host.buttons and self.paused:
-            self.context.host.buttons.resume()
+        if self.context.host.guest and self.paused:
+            self.context.host.guest.resume()
             self.paused = False
             self.context.link.recover()
