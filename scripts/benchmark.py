@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from scripts.benchmarks import analysis, nights, probes, samples, startup, targets
 from tests.helpers import ROOT
 
 ROWS = {

@@ -45,11 +45,12 @@ def _is_unbuilt_guest(matrix: Matrix, name: str) -> bool:
     qemu = matrix.targets[name].qemu
     if qemu is None:
         return False
+    from mitbench.lab.image import image_of
     from mitbench.lab.tools import BUILD_TOOLS, require
     from mitbench.runner.connect import guest_recipe
 
     guests = [guest for guest, _ in matrix.guests_of(qemu) if not guest.image]
-    if all(guest_recipe(guest, matrix).image.exists for guest in guests):
+    if all(image_of(guest_recipe(guest, matrix)).exists for guest in guests):
         return False
     require(BUILD_TOOLS)
     say(f"{name}: `run` will build the lab guest first, which takes a minute or two")

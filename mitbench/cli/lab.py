@@ -1,14 +1,37 @@
+from __future__ import annotations
+
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from mitbench.cli.options import together
 from mitbench.cli.output import complain, say
-from mitbench.errors import InputError
+from mitbench.errors import InputError, did_you_mean
 
-_package_option = click.option(
-    "--package", "packages", metavar="NAME", multiple=True, help="Add a Debian package. Repeatable."
+if TYPE_CHECKING:
+    from mitbench.lab.recipe import Recipe
+
+_recipe_options = together(
+    click.option("--kind", metavar="NAME", help="Another kind of host, from `mitbench lab kinds`."),
+    click.option(
+        "--package",
+        "packages",
+        metavar="NAME",
+        multiple=True,
+        help="Add a Debian package. Repeatable.",
+    ),
 )
+
+
+def _recipe(kind: str | None, packages: tuple[str, ...]) -> Recipe:
+    from mitbench.lab import recipe
+
+    known = recipe.kinds()
+    if kind and kind not in known:
+        raise InputError(f"the lab has no kind '{kind}'. {did_you_mean(kind, known)}")
+    return known[kind or recipe.DEFAULT_KIND].with_packages(packages)
 
 
 @click.group()
@@ -21,6 +44,20 @@ def lab() -> None:
 
 
 @lab.command()
+def kinds() -> None:
+    """List the kinds of host that the lab can build.
+
+    \b
+    Example:
+      mitbench lab kinds
+    """
+    from mitbench.lab import recipe
+
+    for name, one in recipe.kinds().items():
+        say(f"{name:9} {one.about}")
+
+
+@lab.command()
 @click.option(
     "--mirror",
     metavar="URL",
@@ -28,24 +65,24 @@ def lab() -> None:
     show_envvar=True,
     help="The Debian package source.",
 )
-@_package_option
+@_recipe_options
 @click.option("--rebuild", is_flag=True, help="Build it again even if it is cached.")
-def build(mirror: str | None, packages: tuple[str, ...], rebuild: bool) -> None:
+def build(mirror: str | None, kind: str | None, packages: tuple[str, ...], rebuild: bool) -> None:
     """Build the guest's image, and print the folder that caches it.
 
     \b
     Example:
       mitbench lab build --mirror http://mirror.example/debian
     """
-    from mitbench.lab.image import Recipe, ensure_image
+    from mitbench.lab.image import ensure_image
 
-    say(ensure_image(Recipe.with_packages(packages), complain, mirror, rebuild).folder)
+    say(ensure_image(_recipe(kind, packages), complain, mirror, rebuild).folder)
 
 
 @lab.command()
 @click.option("--cpus", type=click.IntRange(1, 64), default=2, show_default=True)
-@_package_option
-def up(cpus: int, packages: tuple[str, ...]) -> None:
+@_recipe_options
+def up(cpus: int, kind: str | None, packages: tuple[str, ...]) -> None:
     """Start the guest on a fresh disk, and print it as an `ssh` target.
 
     \b
@@ -56,18 +93,16 @@ def up(cpus: int, packages: tuple[str, ...]) -> None:
 
     from mitbench.lab import standing
     from mitbench.lab.guest import Image, Machine
-    from mitbench.lab.image import Recipe, ensure_image
+    from mitbench.lab.image import ensure_image
 
-    guest = standing.find()
+    recipe, guest = _recipe(kind, packages), standing.find()
     if guest:
         complain("The guest is up already. `mitbench lab down` ends it.")
     else:
-        guest = standing.start(
-            ensure_image(Recipe.with_packages(packages), complain), Machine(cpus)
-        )
+        guest = standing.start(ensure_image(recipe, complain), Machine(cpus), recipe.user)
     image = Image(Path(guest.image))
     say(
-        f"targets:\n  lab:\n    ssh: root@127.0.0.1:{guest.port}\n"
+        f"targets:\n  lab:\n    ssh: {guest.user}@127.0.0.1:{guest.port}\n"
         f"    identity: {json.dumps(str(image.client_key))}\n"
         f"    known_hosts: {json.dumps(str(image.known_hosts))}\n    allow_reboot: true"
     )
@@ -95,7 +130,7 @@ def ssh(command: tuple[str, ...]) -> None:
     image = Image(Path(guest.image))
     options = ["-F", "none", "-i", str(image.client_key), "-p", str(guest.port)]
     options += ["-o", f'UserKnownHostsFile="{image.known_hosts}"', "-o", "IdentitiesOnly=yes"]
-    os.execvp("ssh", ["ssh", *options, "--", "root@127.0.0.1", *command])
+    os.execvp("ssh", ["ssh", *options, "--", f"{guest.user}@127.0.0.1", *command])
 
 
 @lab.command()

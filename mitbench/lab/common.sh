@@ -9,6 +9,20 @@ mkdir -p /root/.ssh
 echo "$CLIENT_KEY" >/root/.ssh/authorized_keys
 echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/lab.conf
 
+if [ "$LOGIN" != root ]; then
+    useradd -m -s /bin/bash "$LOGIN"
+    cp -r /root/.ssh "/home/$LOGIN/" && chown -R "$LOGIN:" "/home/$LOGIN/.ssh"
+    mkdir -p /etc/sudoers.d
+    echo "$LOGIN ALL=(ALL) NOPASSWD: ALL" >"/etc/sudoers.d/$LOGIN"
+fi
+
+# Where GRUB finds what the system calls /boot.
+boot='(hd0,msdos1)/boot'
+if [ -n "$SEPARATE_BOOT" ]; then
+    boot='(hd0,msdos2)'
+    echo "PARTUUID=$DISK_ID-02 /boot ext4 defaults 0 2" >>/etc/fstab
+fi
+
 # QEMU's user network always hands out this address, so DHCP would only cost time.
 cat >/etc/systemd/system/lab-network.service <<'UNIT'
 [Unit]
@@ -36,11 +50,10 @@ GRUB
 mkdir -p /boot/grub/i386-pc
 cp /usr/lib/grub/i386-pc/*.mod /usr/lib/grub/i386-pc/*.lst /usr/lib/grub/i386-pc/boot.img \
     /boot/grub/i386-pc/
-grub-mkimage -O i386-pc -p '(hd0,msdos1)/boot/grub' -o /boot/grub/i386-pc/core.img \
-    biosdisk part_msdos ext2
+grub-mkimage -O i386-pc -p "$boot/grub" -o /usr/lib/grub/lab-core.img biosdisk part_msdos ext2
 grub-editenv /boot/grub/grubenv create
 kernel=$(ls /boot/vmlinuz-* | head -n 1)
 cat >/boot/grub/grub.cfg <<GRUB
-linux $kernel root=PARTUUID=$DISK_ID-01 rootwait rw quiet console=ttyS0 net.ifnames=0
+linux $boot${kernel#/boot} root=PARTUUID=$DISK_ID-01 rootwait rw quiet console=ttyS0 net.ifnames=0
 boot
 GRUB

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from mitbench.errors import LoginRefused, TargetError, Unreachable
+from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Prompts
 from mitbench.hosts.pacing import Unpaced
 from mitbench.hosts.ssh import SshHost
@@ -22,7 +23,6 @@ from mitbench.stop import Stop
 from mitbench.text import last_line
 
 _START_SECONDS = 600
-_REFUSED_SECONDS = 120
 # On QEMU's user network.
 GUEST_ADDRESS, CONTROLLER_ADDRESS = "10.0.2.15", "10.0.2.2"
 _DEVICES = {"nvme": "nvme,serial=root", "virtio": "virtio-blk-pci", "ide": "ide-hd"}
@@ -31,6 +31,7 @@ _DEVICES = {"nvme": "nvme,serial=root", "virtio": "virtio-blk-pci", "ide": "ide-
 @dataclass(frozen=True)
 class Image:
     folder: Path
+    counts_connections: bool = True
 
     @property
     def disk(self) -> Path:
@@ -105,6 +106,7 @@ class Guest:
         self.drive = self._drive()
         self.folder = Path(tempfile.mkdtemp(prefix="mitbench-guest-"))
         self.port = free_port()
+        self.console.touch()
         # The kernel ends QEMU when this process dies, even by kill -9.
         guard = [] if self.detach else ["setpriv", "--pdeathsig", "KILL"]
         with (self.folder / "qemu.log").open("w") as log:
@@ -138,28 +140,33 @@ class Guest:
         return Address("127.0.0.1", self.port, "root", keys, hosts, identities_only=True)
 
     def connect(self, prompts: Prompts | None = None) -> SshHost:
-        host = SshHost(self.address, prompts or Prompts())
-        host.guest, host.login.pacing = self, Unpaced()
-        # The port is our own QEMU's, so whichever key answers first is the guest's.
-        host.login.trust_first_key = isinstance(self.image, OwnImage)
-        refusals = 0
-        for _ in range(_START_SECONDS // 10):
-            try:
-                reconnect(host, 10, Stop(), lambda: host.run(":").status == 0)
-                return host
-            except Unreachable as error:
-                refusals += isinstance(error, LoginRefused)
-                if refusals == _REFUSED_SECONDS // 10:
-                    raise
-                if self.process.poll() is not None:
-                    log = (self.folder / "qemu.log").read_text(errors="replace")
-                    reason = last_line(log.replace("(qemu)", ""))
-                    raise TargetError(f"QEMU stopped: {reason}") from None
-        console = last_line((self.folder / "console.log").read_text(errors="replace"))
-        advice = "Try `mitbench lab build --rebuild`"
-        if isinstance(self.image, OwnImage):
-            advice = "It must boot by BIOS, use DHCP and start sshd; try another `disk`"
-        raise TargetError(f"the guest did not start (its console ends: {console}). {advice}")
+        host, image = SshHost(self.address, prompts or Prompts()), self.image
+        host.guest, host.login.advice = self, ""
+        if isinstance(image, OwnImage):
+            # The port is our own QEMU's, so whichever key answers first is the guest's.
+            host.login.trust_first_key = True
+        elif not image.counts_connections:
+            host.login.pacing = Unpaced()
+
+        def has_started() -> bool:
+            if self.process.poll() is not None:
+                log = (self.folder / "qemu.log").read_text(errors="replace")
+                raise TargetError(f"QEMU stopped: {last_line(log.replace('(qemu)', ''))}")
+            return bool(read_boot_id(host))
+
+        try:
+            reconnect(host, _START_SECONDS, Stop(), has_started)
+        except LoginRefused:
+            raise
+        except Unreachable:
+            advice = "Try `mitbench lab build --rebuild`"
+            if isinstance(image, OwnImage):
+                advice = "It must boot by BIOS, use DHCP and start sshd; try another `disk`"
+            console = last_line(self.console.read_text(errors="replace"))
+            raise TargetError(
+                f"the guest did not start (its console ends: {console}). {advice}"
+            ) from None
+        return host
 
     def reset(self) -> None:
         self._tell("system_reset")
@@ -201,7 +208,7 @@ class Guest:
         options = {
             "-display": "none",
             "-monitor": "none" if self.detach else "stdio",
-            "-serial": f"file:{self.folder / 'console.log'}",
+            "-serial": f"file:{self.console}",
             "-drive": self.drive,
             **machine.options,
             "-nic": ",hostfwd=".join(["user,model=virtio-net-pci,restrict=on", *forwards]),

@@ -21,6 +21,7 @@ class Standing:
     port: int
     image: str
     folder: str
+    user: str = "root"
     format: int = FORMAT
 
     @property
@@ -47,11 +48,12 @@ def find() -> Standing | None:
     return standing if standing.alive else None
 
 
-def start(image: Image, machine: Machine) -> Standing:
+def start(image: Image, machine: Machine, user: str) -> Standing:
     guest = Guest(image, machine, detach=True).__enter__()
     try:
         guest.connect().close()
-        standing = Standing(guest.process.pid, guest.port, str(image.folder), str(guest.folder))
+        folders = str(image.folder), str(guest.folder)
+        standing = Standing(guest.process.pid, guest.port, *folders, user)
         _file().write_text(json.dumps(asdict(standing)))
     except BaseException:
         guest.__exit__()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from mitbench.schema import megabytes
 from mitbench.stop import Stop
 
 if TYPE_CHECKING:
-    from mitbench.lab.image import Recipe
+    from mitbench.lab.recipe import Recipe
 
 WAIT_SECONDS = 30
 
@@ -75,10 +76,9 @@ def _remote(target: Target, prompts: Prompts) -> Host:
 
 def guest_recipe(qemu: Qemu, matrix: Matrix) -> "Recipe":
     """The guest has no network, so its image is built with all that the workloads need."""
-    from mitbench.lab.image import Recipe
+    from mitbench.lab.recipe import DEFAULT_KIND, kinds
 
     tools = [tool for workload in matrix.workloads.values() for tool in workload.tools()]
-    return Recipe.with_packages(
-        [*qemu.packages, *(name for tool in tools for name in (tool.apt or "").split())],
-        qemu.release,
+    return replace(kinds()[DEFAULT_KIND], release=qemu.release).with_packages(
+        [*qemu.packages, *(name for tool in tools for name in (tool.apt or "").split())]
     )

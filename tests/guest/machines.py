@@ -8,24 +8,12 @@ from mitbench.boot.reboot import start_reboot
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.waiting import reconnect
 from mitbench.lab.guest import Guest, Machine
-from mitbench.lab.image import Recipe, ensure_image
+from mitbench.lab.image import ensure_image
+from mitbench.lab.recipe import kinds
 from mitbench.stop import Stop
 
-# Debian as its installer leaves it: udev, an initramfs, dbus, logind and every default unit.
-STOCK_DEBIAN = Recipe(
-    packages=("dbus", "libpam-systemd", "sudo", "udev"),
-    initramfs=True,
-    setup=r"""
-useradd -m -s /bin/bash admin
-cp -r /root/.ssh /home/admin/ && chown -R admin: /home/admin/.ssh
-echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
-cat >/etc/default/grub.d/zz-site.cfg <<'GRUB'
-GRUB_CMDLINE_LINUX_DEFAULT="quiet nospectre_v1 'site=a\$b;c' acpi_osi=\"!Windows 2012\""
-GRUB
-""",
-)
-
-WITH_TOOLS = Recipe.with_packages(
+FAST = kinds()["fast"]
+WITH_TOOLS = FAST.with_packages(
     ["btrfs-progs", "cpio", "dosfstools", "fdisk", "kexec-tools", "sudo", "systemd-boot"]
 )
 
@@ -64,9 +52,9 @@ class Server:
 
 
 @contextmanager
-def server(recipe=None, *qemu_arguments):
+def server(recipe=FAST, *qemu_arguments):
     """The bundled guest, or one built to `recipe`."""
-    image = ensure_image(recipe or Recipe(), print)
+    image = ensure_image(recipe, print)
     with (
         Guest(image, Machine(extra_arguments=qemu_arguments)) as guest,
         closing(guest.connect()) as host,

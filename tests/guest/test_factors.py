@@ -5,8 +5,9 @@ import threading
 import pytest
 import yaml
 
-from mitbench.lab.image import Recipe, ensure_image
-from tests.guest.machines import server
+from mitbench.lab.image import ensure_image
+from mitbench.lab.recipe import Recipe
+from tests.guest.machines import FAST, server
 from tests.helpers import command
 from tests.test_factors import FLAGS, RATE, with_factors
 
@@ -35,7 +36,7 @@ def test_two_kernels_by_two_core_counts_by_two_sets_of_flags(cli):
 
 @pytest.mark.parametrize("method", ["grub", "kexec"])
 def test_another_kernel_gets_its_own_initrd(cli, method):
-    recipe = Recipe(("kexec-tools", SECOND_KERNEL, "udev"), setup="", initramfs=True)
+    recipe = Recipe(packages=("kexec-tools", SECOND_KERNEL, "udev"))
     with server(recipe) as host:
         before = host.fingerprint()
         target = host.target(allow_reboot=True, idle_timeout=0, boot=method)
@@ -72,7 +73,7 @@ def test_settings_return_to_values_that_are_not_the_defaults(cli):
 
 
 def test_two_releases_and_an_own_image_in_one_matrix(cli):
-    own = ensure_image(Recipe(), print)
+    own = ensure_image(FAST, print)
     written = own.disk.stat().st_mtime_ns
     shapes = {
         "12": {"release": 12},

@@ -1,4 +1,4 @@
-# Runs after common.sh for the bundled guest. Under emulation every process started at boot
+# Runs after common.sh for a `lean` kind. Under emulation every process started at boot
 # costs about a tenth of a second, so start only what sshd needs.
 set -eu
 
@@ -19,4 +19,6 @@ for unit in /lib/systemd/system/sysinit.target.wants/* /lib/systemd/system/socke
 done
 
 # The default key exchange is post-quantum, and PAM starts several programs for each login.
+# Without PAM, sshd takes an account that has no password for a locked one.
+usermod -p '*' "$LOGIN"
 printf 'KexAlgorithms curve25519-sha256@libssh.org\nUsePAM no\n' >>/etc/ssh/sshd_config.d/lab.conf
