@@ -14,8 +14,8 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
 import mitbench.report.text  # noqa: F401 (loaded once, before the forks)
+from mitbench.runner.undo.claim import StateFolder
 from mitbench.runner.undo.owner import Owner
-from mitbench.runner.undo.record import UndoRecord
 from tests.helpers import command, is_running, stored, wait_for, work_folders
 from tests.nights import night
 from tests.simulated import at_step, kill_9, killed
@@ -204,9 +204,9 @@ def test_one_jobs_restore_spares_a_hypervisor_that_serves_another(cli, make_host
     targets = {name: guest_of(make_host(name), name) for name in ("g1", "g2")}
     matrix = cli.matrix(targets=targets, configs=BOTH)
     outer.open()
-    UndoRecord(outer).claim(Owner("id", "elsewhere", "ci", "runner", "other 1@1", "now", "g1"))
+    StateFolder.of(outer).claim(Owner("id", "elsewhere", "ci", "runner", "other 1@1", "now", "g1"))
     assert "it serves g1" in cli("restore", matrix, "--target", "g2").stdout
-    assert "restored after" in cli("restore", matrix, "--target", "g1").stdout
+    assert "restored after" in cli("restore", matrix, "--target", "g1", "--force").stdout
 
 
 def test_a_pool_host_that_fails_hands_its_round_back(cli, sshd):

@@ -2,7 +2,7 @@
 # The steps of a nightly job for one target. Run it in the folder that has matrix.yaml.
 #
 #   nightly.sh measure TARGET   run the matrix into out/TARGET
-#   nightly.sh restore TARGET   undo whatever a killed run has left; always run this
+#   nightly.sh restore TARGET   undo what that run has left, if it was killed; always run this
 #   nightly.sh report TARGET    write report.html and history.html there
 #   nightly.sh gate TARGET      judge the night against reference/TARGET; fails on a regression
 #   nightly.sh accept TARGET    make that night the reference, after an intended change
@@ -48,7 +48,8 @@ measure)
     mkdir -p "$nights" && cp "$out"/night/*.csv "$nights"
     ;;
 restore)
-    with_keys mitbench restore "$MATRIX" --target "$target" --wait 900
+    # The target may be busy with somebody else's run, which is not ours to undo.
+    with_keys mitbench restore "$MATRIX" --target "$target" --run "$out/run" --wait 900
     exit $status
     ;;
 report)

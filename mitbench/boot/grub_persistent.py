@@ -1,15 +1,47 @@
 """Edits GRUB's defaults, as one would by hand. Only on request: a bad boot repeats forever."""
 
+from posixpath import dirname
 from shlex import quote
 
 from mitbench.boot import grub_syntax
-from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.method import BootMethod, Unsuitable, require_writable
 from mitbench.boot.stock_entry import Grub, find_grub
 from mitbench.hosts.host import Host
-from mitbench.kernel.cmdline import Cmdline
+from mitbench.kernel.cmdline import MARKER, Cmdline
 
 _DEFAULTS = "/etc/default/grub"
 _KERNELS = "ls -d /boot/vmlinu* /boot/Image* 2>/dev/null || true"
+_TAG = "# added by mitbench"
+# The owner's menu waits beside ours, so that putting it back needs no room.
+_FUNCTIONS = f"""
+config=$(readlink -f "$config"); stock=$config.mitbench-stock
+without_lines() {{ grep -av ' {_TAG}$' "$1" || [ $? = 1 ]; }}
+remove_lines() {{
+    grep -q ' {_TAG}$' "$defaults" || return 0
+    without_lines "$defaults" >"$state/scratch"
+    if [ "$(without_lines "$state/defaults" | sha256sum)" = "$(sha256sum <"$state/scratch")" ]
+    then put "$state/defaults" "$defaults" "$state/defaults"
+    else put "$state/scratch" "$defaults"; fi
+}}
+# grub-mkconfig overwrites its output in place.
+generate() {{ $mkconfig -o "$state/menu"; }}
+disarm() {{
+    remove_lines
+    # If the menu has no flags of ours, someone has made it anew, and it stays.
+    if grep -qF {MARKER}= "$config" && [ -e "$state/kernels" ]; then
+        if [ -e "$stock" ] && [ "$({_KERNELS})" = "$(cat "$state/kernels")" ]; then
+            mv -f "$stock" "$config"
+        else
+            generate
+            discard "$stock"
+            put "$state/menu" "$config"
+        fi
+    fi
+    discard "$stock"
+    discard_draft "$config"; discard_draft "$defaults"
+    sync
+}}
+"""
 
 
 class GrubPersistent(BootMethod):
@@ -38,44 +70,43 @@ ls {_DEFAULTS}
         ).stdout.splitlines()
         if not last:
             raise Unsuitable(f"it lacks {grub.tools}-mkconfig or {_DEFAULTS}")
+        menus = 3 * len(grub.config) // 1024 + 64
+        require_writable(host, grub.folder, [f"{grub.folder}/grub.cfg"], menus)
+        require_writable(host, dirname(last[-1]), [last[-1]], 64)
         return cls(grub, last[-1])
 
     def _with_names(self, script: str) -> str:
-        config = quote(f"{self.grub.folder}/grub.cfg")
-        regenerate = f'regenerate() {{ {self.grub.tools}-mkconfig -o "$config"; }}'
-        return f"defaults={quote(self.file)}; config={config}\n{regenerate}\n{script}"
+        config, mkconfig = quote(f"{self.grub.folder}/grub.cfg"), f"{self.grub.tools}-mkconfig"
+        return (
+            f"defaults={quote(self.file)} config={config} mkconfig={mkconfig}{_FUNCTIONS}{script}"
+        )
 
     def backup_script(self) -> str:
-        return self._with_names(f"""
-cp -pL "$defaults" "$state/defaults"
-cp -pL "$config" "$state/grub.cfg"
-({_KERNELS}) >"$state/kernels"
-""")
+        return ""
+
+    def fingerprint_script(self) -> str:
+        return self._with_names('sha256sum "$defaults" "$config"*')
 
     def arm_script(self, cmdline: Cmdline) -> str:
-        lines = f"\nGRUB_CMDLINE_LINUX={quote(grub_syntax.arguments(cmdline))}\n"
-        lines += "GRUB_CMDLINE_LINUX_DEFAULT=\n"
+        lines = f"GRUB_CMDLINE_LINUX={quote(grub_syntax.arguments(cmdline))} {_TAG}\n"
+        lines += f"GRUB_CMDLINE_LINUX_DEFAULT= {_TAG}\n"
         return self._with_names(f"""
-: >"$state/armed"
-cp "$state/defaults" "$defaults"
-printf %s {quote(lines)} >>"$defaults"
-regenerate
+disarm
+cp -pL "$defaults" "$state/defaults"
+({_KERNELS}) >"$state/kernels"
+flush "$state/defaults" "$state/kernels" "$state"
+{{ without_lines "$defaults"; printf %s {quote(lines)}; }} >"$state/scratch"
+put "$state/scratch" "$defaults"
+generate
+remove_lines
+cp -a "$config" "$stock"
+flush "$stock" "${{stock%/*}}"
+put "$state/menu" "$config"
 sync
 """)
 
     def disarm_script(self) -> str:
-        return self._with_names(f"""
-[ -e "$state/armed" ] || exit 0
-cp -p "$state/defaults" "$defaults"
-# The old menu would not know a kernel that was installed or removed since.
-if [ "$({_KERNELS})" = "$(cat "$state/kernels")" ]; then
-    cp -p "$state/grub.cfg" "$config"
-else
-    regenerate
-fi
-sync
-rm "$state/armed"
-""")
+        return self._with_names("disarm")
 
     def undo_script(self) -> str:
         return self.disarm_script()

@@ -1,6 +1,11 @@
-"""What a boot method provides. Its scripts run as root, with $state naming the undo record."""
+"""What a boot method provides.
+
+Its scripts run as root, with $state naming the undo record, and may use the shell functions of
+`mitbench.durable`. The power may fail after any command, and each script may run twice.
+"""
 
 from abc import ABC, abstractmethod
+from shlex import join, quote
 from typing import ClassVar
 
 from mitbench.errors import TargetError
@@ -30,6 +35,24 @@ class Unsuitable(TargetError):
     """The host has this boot loader, but using it this way would be unsafe or have no effect."""
 
 
+def require_writable(host: Host, folder: str, files: list[str], kilobytes: int) -> None:
+    """Opening a file to append changes nothing, and also finds out about `chattr +i`."""
+    script = f"""
+for file in {join(files)}; do [ ! -e "$file" ] || (: >>"$file") || echo "$file"; done
+[ -w {quote(folder)} ] || echo {quote(folder)}
+stat -f -c '%f %S %d %c' {quote(folder)}"""
+    *closed, room = host.run(script, what="test for writing", root=True).stdout.splitlines() or [""]
+    if closed:
+        raise Unsuitable(
+            f"{closed[0]} cannot be written. Mount its file system read-write, or lift `chattr +i`"
+        )
+    if len(numbers := room.split()) == 4:
+        blocks, block_size, free_inodes, inodes = map(int, numbers)
+        # FAT and btrfs count no inodes.
+        if blocks * block_size < kilobytes << 10 or (inodes and free_inodes < 4):
+            raise Unsuitable(f"{folder} is full, and {kilobytes} KB are needed there. Make room")
+
+
 class BootMethod(ABC):
     name: ClassVar[str]
     reboot_script = REBOOT
@@ -47,6 +70,10 @@ class BootMethod(ABC):
     @abstractmethod
     def backup_script(self) -> str:
         """Copies into $state what the undo scripts need. Changes nothing else."""
+
+    def fingerprint_script(self) -> str:
+        """Prints `CHECKSUM  NAME` for each thing of the owner's that the method touches."""
+        return ""
 
     @abstractmethod
     def arm_script(self, cmdline: Cmdline) -> str:

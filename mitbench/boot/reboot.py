@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from mitbench.errors import LoginRefused, TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Undone, Unreachable
 from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
@@ -59,6 +59,8 @@ def _ask(host: Host, script: str) -> bool:
         result = host.run(script, what="reboot", timeout=60, root=True)
     except Unreachable:
         return False
+    if result.status == Undone.STATUS:
+        raise Undone
     # A shell that the shutdown kills reports the signal, as 128 or more.
     if 0 < result.status < 128:
         raise TargetError(f"the host refused to reboot: {result.complaint}")

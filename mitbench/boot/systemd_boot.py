@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from shlex import quote
 
-from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.method import BootMethod, Unsuitable, require_writable
 from mitbench.boot.stock_entry import bls_texts, locate, read_bls
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
@@ -68,6 +68,7 @@ class SystemdBoot(BootMethod):
                 "kernel image may ignore flags from outside"
             )
         locate(host, entry, (booted.root,))
+        require_writable(host, f"{booted.root}/loader/entries", [], 64)
         return cls(booted)
 
     def with_kernel(self, host: Host, version: str) -> "SystemdBoot":
@@ -81,13 +82,22 @@ variable LoaderEntryDefault >"$state/default"
 variable LoaderEntryOneShot >"$state/one-shot"
 """
 
+    def fingerprint_script(self) -> str:
+        return f"""{_VARIABLE}
+for name in LoaderEntryDefault LoaderEntryOneShot; do
+    variable $name | sha256sum | sed "s/-/the EFI variable $name/"
+done
+sha256sum {self.file}* 2>/dev/null
+"""
+
     def arm_script(self, cmdline: Cmdline) -> str:
         kept = re.findall(r"^\s*(?:linux|initrd|devicetree\S*)\s.*", self.booted.text, re.M)
         entry = "\n".join(["title mitbench (one boot)", *kept, f"options {cmdline}", ""])
         # A default that is a pattern, or simply the newest entry, could otherwise become ours.
         return f"""
 bootctl set-default {quote(self.booted.id)}
-printf %s {quote(entry)} >{self.file}
+printf %s {quote(entry)} >"$state/entry"
+put "$state/entry" {self.file}
 sync
 bootctl set-oneshot {_ENTRY}
 """
@@ -95,7 +105,7 @@ bootctl set-oneshot {_ENTRY}
     def disarm_script(self) -> str:
         return f"""{_VARIABLE}
 [ -z "$(variable LoaderEntryOneShot)" ] || bootctl set-oneshot ''
-rm -f {self.file}
+discard {self.file}; discard_draft {self.file}
 sync
 """
 

@@ -39,8 +39,9 @@ Tools:
   schema     Write a JSON Schema of the matrix, for editors.
 
 Options:
-  --version   Show the version.
-  -h, --help  Show this. After a command, its options and an example."""
+  -v, --verbose  Log each connection and script to stderr.
+  --version      Show the version.
+  -h, --help     Show this. After a command, its options and an example."""
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from mitbench.errors import InputError
 from mitbench.hosts.host import Prompts
 
 if TYPE_CHECKING:
+    from mitbench.matrix.machines import Target
     from mitbench.runner.inspection import Rig
 
 
@@ -37,14 +38,20 @@ def _is_attended() -> bool:
         return True
 
 
+def consent(given: bool, title: str, target: Target, how: str) -> None:
+    if given or target.allow_reboot or target.qemu or prompts().confirm(f"Reboot {title} {how}?"):
+        return
+    raise InputError(
+        f"{title} may not be rebooted, so nothing was changed. To allow it, pass --yes, or set "
+        "`allow_reboot: true` on it"
+    )
+
+
 def ask_consent(ready: list[Rig], how: str, given: bool) -> None:
     for found in (found for rig in ready for found in rig.everything):
-        if found.matrix.needs_reboot and not (
-            given or found.target.allow_reboot or found.target.qemu
-        ):
-            question = f"Reboot {found.title} ({found.facts.hostname}) {how}?"
-            if not prompts().confirm(question):
-                raise InputError(
-                    f"{found.title} may not be rebooted, so nothing was changed. To allow it, pass "
-                    "--yes, or set `allow_reboot: true` on it"
-                )
+        reasons = [how] if found.matrix.needs_reboot else []
+        if found.leftover and found.leftover_reboots:
+            reasons.insert(0, f"once to restore it after {found.leftover}")
+        if reasons:
+            why = f"({found.facts.hostname}) {', and '.join(reasons)}"
+            consent(given, found.title, found.target, why)

@@ -24,6 +24,7 @@ from mitbench.cli import (
     schema,
     status,
     tune,
+    verbose,
 )
 from mitbench.cli.output import complain, drop_stdout, say
 from mitbench.errors import Exit, MitbenchError
@@ -83,3 +84,4 @@ for command in (
     schema.schema,
 ):
     mitbench.add_command(command)
+verbose.add_option(mitbench)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from mitbench.durable import write_whole
 from mitbench.errors import InputError
 from mitbench.text import printable
 
@@ -45,17 +46,21 @@ def refuse_overwriting(file: Path | None, inputs: list[Path]) -> None:
             raise InputError(f"{file} is one of the inputs; name another file with -o")
 
 
-def deliver(text: str, file: Path | None, append: bool = False) -> None:
+def deliver(text: str | bytes, file: Path | None, append: bool = False) -> None:
+    content = text.encode(errors="replace") if isinstance(text, str) else text
     if file is None or str(file) == "-":
         try:
-            click.echo(text.encode(errors="replace"), nl=False)
+            click.echo(content, nl=False)
         except BrokenPipeError:
             # A reader that has seen enough changes neither the work nor its exit code.
             drop_stdout()
         return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("ab" if append else "wb") as stream:
-            stream.write(text.encode(errors="replace"))
+        if append:
+            with file.open("ab") as stream:
+                stream.write(content)
+        else:
+            write_whole(file, content)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}; name another file") from None

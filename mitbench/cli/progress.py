@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from mitbench.cli.output import complain
+from mitbench.cli.verbose import is_verbose
 from mitbench.runner.events import Emit, Notice, Progress
 from mitbench.runner.inspection import Rig
 from mitbench.text import duration, printable
@@ -36,7 +37,7 @@ class LogLines:
 
 @contextmanager
 def display(rigs: list[Rig]) -> Iterator[Emit]:
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb" or is_verbose():
         yield LogLines()
         return
     from rich import progress

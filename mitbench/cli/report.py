@@ -7,7 +7,7 @@ import click
 
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import Percent
-from mitbench.cli.output import complain, warn
+from mitbench.cli.output import complain, deliver, warn
 from mitbench.cli.sources import better_option, load_samples, source_options
 
 if TYPE_CHECKING:
@@ -102,5 +102,5 @@ def _write_plots(blocks: list[Block], folder: Path) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in picture_files(blocks):
-        (folder / name).write_bytes(content)
+        deliver(content, folder / name)
     complain(f"Wrote the figures to {folder}")

@@ -25,13 +25,29 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     default=30,
     show_default=True,
-    help="How long to wait for a target that is rebooting.",
+    help="How long to wait for a target that is rebooting, and for a run that seems alive.",
+)
+@click.option("--force", is_flag=True, help="Undo even a run that is seen to be alive.")
+@click.option(
+    "--run",
+    "run_folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Undo only the run in this folder, and leave any other alone.",
 )
 @click.pass_context
-def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) -> None:
+def restore(
+    ctx: click.Context,
+    file: Path,
+    wanted: tuple[str, ...],
+    wait: int,
+    force: bool,
+    run_folder: Path | None,
+) -> None:
     """Undo whatever any run left on the targets.
 
-    Reboots a target only if it runs with a config's flags. Works from any machine.
+    Reboots a target only if it runs with a config's flags. Works from any machine. A run that is
+    still alive is left alone.
 
     \b
     Example:
@@ -41,12 +57,19 @@ def restore(ctx: click.Context, file: Path, wanted: tuple[str, ...], wait: int) 
     from mitbench.cli.signals import Signals
     from mitbench.matrix.load import load_matrix
     from mitbench.runner.undo.rescue import Rescue
+    from mitbench.store.folder import DESCRIPTION, read_info
 
     matrix = load_matrix(file, mode="targets")
+    names, run = targets.choose_targets(matrix, wanted), None
+    if run_folder:
+        # A run describes itself in its folder before it changes anything.
+        if not (run_folder / DESCRIPTION).exists():
+            say(f"nothing to restore: no run has begun in {run_folder}")
+            return
+        run = read_info(run_folder).id
     with Signals() as signals:
         signals.defer()
-        names = targets.choose_targets(matrix, wanted)
-        rescue = Rescue(matrix, names, prompts(), signals.abandon)
+        rescue = Rescue(matrix, names, prompts(), signals.stop, signals.abandon, force, run)
         codes = [code for name in names for code in _restore_target(rescue, name, wait)]
         # A client is never rebooted, and the matrix may not even use it.
         for name, client in matrix.clients.items():
@@ -73,13 +96,13 @@ def _restore_target(rescue: Rescue, name: str, wait: float) -> Iterator[Exit]:
 def _restore(
     rescue: Rescue, name: str, machine: Target, wait: float, role: str = ""
 ) -> tuple[Exit, Literal["restored", "shared", None]]:
-    from mitbench.runner.undo.rescue import Shared
+    from mitbench.runner.undo.rescue import LeftAlone
     from mitbench.runner.undo.restore import NotRestored
 
     level = "warning" if role == "client" else "error"
     try:
         owner = rescue.machine(machine, lambda text: complain(f"{name}: {text}"), wait, bool(role))
-    except Shared as reason:
+    except LeftAlone as reason:
         say(f"{name}: {reason}")
         return Exit.DONE, "shared"
     except InputError as error:

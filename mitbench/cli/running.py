@@ -1,10 +1,11 @@
 """Carries out a matrix for a command: checks, consent, progress, and the exit code."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from mitbench.cli import targets
-from mitbench.cli.asking import ask_consent, prompts
+from mitbench.cli.asking import ask_consent, consent, prompts
 from mitbench.cli.output import complain, warn
 from mitbench.cli.planning import Planner, Study, find_run
 from mitbench.cli.progress import LogLines, display
@@ -16,6 +17,7 @@ from mitbench.runner import session
 from mitbench.runner.checks.survey import Purpose, survey
 from mitbench.runner.target_run import Outcome
 from mitbench.store import folder
+from mitbench.store.log import RunLog
 from mitbench.store.writer import RunWriter
 from mitbench.text import count
 
@@ -33,9 +35,16 @@ def carry_out(
         raise InputError(f"{out} is a run of {', '.join(earlier.targets)}; leave --target out")
     planner = Planner(matrix, names, request, earlier, study)
     purpose = Purpose(
-        True, earlier.id if earlier else None, request.install, planner.choose if study else None
+        partial(consent, request.yes),
+        earlier.id if earlier else None,
+        request.install,
+        planner.choose if study else None,
     )
-    with Signals() as signals, survey(matrix, names, prompts(), LogLines(), purpose) as results:
+    with (
+        Signals() as signals,
+        RunLog() as log,
+        survey(matrix, names, prompts(), LogLines(), purpose) as results,
+    ):
         ready = targets.refuse_problems(results, may_skip=True)
         plan = planner.plan
         times = "up to " * bool(plan.spare) + count(len(plan.slots + plan.spare) + 1, "time")
@@ -43,6 +52,7 @@ def carry_out(
         path = out or folder.unused_folder(matrix.name)
         signals.defer()
         with RunWriter(path, planner.info, matrix.text) as writer:
+            log.write_to(path / folder.LOG)
             complain(f"Saving to {path}")
             with display(ready) as emit:
                 outcomes = session.run_plan(
@@ -75,6 +85,7 @@ def conclude(
         complain(f"Interrupted. The targets are restored, and --resume finishes {path}")
         return signal_code
     if not all(outcome.complete for outcome in outcomes.values()):
-        complain(f"error: some samples failed or are missing. The rest is in {path}")
+        rest = f" The rest is in {path}, with a log" if path.exists() else ""
+        complain(f"error: some samples failed or are missing.{rest}")
         return Exit.INCOMPLETE
     return Exit.DONE

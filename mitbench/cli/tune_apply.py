@@ -1,11 +1,12 @@
 """`tune --apply`: leaves a tuning on."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
 from mitbench.cli import targets
-from mitbench.cli.asking import ask_consent, prompts
+from mitbench.cli.asking import ask_consent, consent, prompts
 from mitbench.cli.output import complain, say
 from mitbench.cli.progress import LogLines
 from mitbench.cli.request import Request
@@ -32,9 +33,10 @@ def apply(file: Path, matrix_file: Path | None, request: Request, wishes: Wishes
     own = (tuning.target,) if tuning.target else ()
     name = targets.one_target(written, request.wanted or own)
     matrix = matrix_to_apply(written, name, tuning.knobs, wishes)
+    purpose = Purpose(partial(consent, request.yes))
     with (
         Signals() as signals,
-        survey(matrix, [name], prompts(), LogLines(), Purpose(True)) as results,
+        survey(matrix, [name], prompts(), LogLines(), purpose) as results,
     ):
         (rig,) = targets.refuse_problems(results)
         found = rig.machines[0]

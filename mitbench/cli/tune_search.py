@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from mitbench.cli import running, targets
-from mitbench.cli.asking import ask_consent, prompts
+from mitbench.cli.asking import ask_consent, consent, prompts
 from mitbench.cli.formats import Outlet
 from mitbench.cli.output import complain, deliver, refuse_overwriting, warn
 from mitbench.cli.planning import find_run
@@ -23,6 +23,7 @@ from mitbench.runner.pace import Pace
 from mitbench.runner.session import describe
 from mitbench.runner.trial_run import TrialRun
 from mitbench.store import folder
+from mitbench.store.log import RunLog
 from mitbench.store.writer import RunWriter
 from mitbench.studies.tune.conduct import Conductor, Result
 from mitbench.studies.tune.request import Wishes, matrix_to_search
@@ -45,8 +46,17 @@ def search(file: Path, request: Request, wishes: Wishes, outlet: Outlet) -> int:
     info = earlier or describe(plan, [name])
     info.pools, info.varied = {}, ["knobs", "cpus"]
     state = info.study.setdefault(_NAME, {"wishes": asdict(wishes)})
-    purpose = Purpose(True, earlier.id if earlier else None, request.install, is_a_search=True)
-    with Signals() as signals, survey(matrix, [name], prompts(), LogLines(), purpose) as results:
+    purpose = Purpose(
+        partial(consent, request.yes),
+        earlier.id if earlier else None,
+        request.install,
+        is_a_search=True,
+    )
+    with (
+        Signals() as signals,
+        RunLog() as log,
+        survey(matrix, [name], prompts(), LogLines(), purpose) as results,
+    ):
         (rig,) = targets.refuse_problems(results)
         found = rig.machines[0]
         if not (found.knobs or found.leftover):
@@ -55,6 +65,7 @@ def search(file: Path, request: Request, wishes: Wishes, outlet: Outlet) -> int:
         path = out or folder.unused_folder(matrix.name)
         signals.defer()
         with RunWriter(path, info, matrix.text) as writer, display([rig]) as emit:
+            log.write_to(path / folder.LOG)
             complain(f"Saving to {path}")
             conduct = Conductor(
                 wishes,

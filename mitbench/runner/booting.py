@@ -35,6 +35,15 @@ def record_boot_undo(context: Context, method: BootMethod) -> None:
     )
 
 
+def boot_files(context: Context) -> dict[str, str]:
+    """A checksum of each thing of the owner's that the boot method touches."""
+    method = context.found.method
+    if not (script := method.fingerprint_script() if method else ""):
+        return {}
+    lines = context.host.run(script, what="check the boot files", root=True).stdout.splitlines()
+    return {name: checksum for checksum, _, name in (line.partition("  ") for line in lines)}
+
+
 def begin_slot(context: Context, slot: Slot) -> Boot:
     """Make the machine ready for the slot's samples, with a reboot if the matrix needs one."""
     found, host, target = context.found, context.host, context.found.target
@@ -45,8 +54,9 @@ def begin_slot(context: Context, slot: Slot) -> Boot:
         kernel, method = found.kernels.get(config.kernel or "", (None, found.method))
         cycles = context.link.power_cycles
         line, seconds, now = _boot_and_settle(context, method, flags)
-        # A reset early in a good boot looks like a panic. A hang is too dear to repeat.
-        hung = context.link.power_cycles > cycles
+        # A reset early in a good boot looks like a panic. A hang is too dear to repeat, except in
+        # a guest of ours, which may only have been slow.
+        hung = context.link.power_cycles > cycles and not host.guest
         if cmdline.fell_back(line, cmdline.parse(now.cmdline)) and not hung:
             context.voice.warn("it came back on another boot entry; trying the config once more")
             line, seconds, now = _boot_and_settle(context, method, flags)
@@ -97,7 +107,7 @@ def _boot(context: Context, method: BootMethod, flags: Cmdline | None) -> Cmdlin
     context.voice.doing("rebooting")
     record.change("arm the next boot", method.arm_script(line))
     context.stop.check()
-    context.link.reboot(record.noting_reboot(method.reboot_script))
+    context.link.reboot(record.rebooting(method.reboot_script))
     record.change("disarm the boot entry", method.disarm_script())
     context.fallback.after_boot()
     context.stop.check()

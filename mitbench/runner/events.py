@@ -1,7 +1,10 @@
 """What the runner says as it works. It prints nothing itself."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,10 @@ class HypervisorStation(Station):
 
     def _job(self, script: str) -> Job:
         timeout, root = self.commands.hook_timeout, self.context.record.root
-        return Job(script, timeout, root=root, keep_children=True)
+        return Job(script, timeout, root=root, keep_children=True, what="stop or start a guest")
 
     def _run(self, script: str) -> str | None:
-        return run_job(self.context.host, self._job(script), self.context.abandon).problem
+        return self.context.run_command(self._job(script))
 
     def _step(self, script: str) -> str:
         return f"({as_undo_step(self._job(script))})"
@@ -80,6 +80,10 @@ class HypervisorStation(Station):
         with self.in_use:
             return bool(read_boot_id(self.context.host) == boot.facts["hypervisor"]["boot_id"])
 
+    def confirm_claim(self) -> None:
+        with self.in_use:
+            self.context.record.confirm()
+
     def end(self, slot: Slot) -> None:
         with self.in_use:
             take_back_config(self.context, slot)
@@ -96,7 +100,6 @@ class HypervisorStation(Station):
         self.context.record.change("stop the guests", "\n".join(lines), timeout=timeout)
         problem = self._run(self.commands.stop)
         deadline = time.monotonic() + self.commands.hook_timeout
-        self.guest.host.close()
         while self.guest.answers():
             if problem:
                 raise TargetError(f"the hypervisor's `stop` failed: {problem}")
@@ -104,7 +107,6 @@ class HypervisorStation(Station):
                 waited = duration(self.commands.hook_timeout)
                 raise TargetError(f"it still answers {waited} after the hypervisor's `stop`")
             self.context.fallback.keep_alive()
-            self.guest.host.close()
             self.context.abandon.sleep(1)
 
     def _start_guest(self) -> None:
@@ -131,4 +133,4 @@ class HypervisorStation(Station):
             # Someone else's restore may have taken the step that starts it.
             if self.owner and self.context.found.method and not self.guest.answers():
                 with suppress(TargetError):
-                    self._run(self.commands.start)
+                    run_job(self.context.host, self._job(self.commands.start), self.context.abandon)

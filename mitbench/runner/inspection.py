@@ -48,6 +48,8 @@ class Inspection:
     """The id of the last good boot of a run, and what it was for."""
     leftover: Owner | None = None
     """A run that has ended without restoring the machine."""
+    leftover_reboots: bool = False
+    """Whether restoring after it takes a reboot."""
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     disks: list[str] = field(default_factory=list)

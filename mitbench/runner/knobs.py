@@ -1,6 +1,6 @@
 """Sets the noise knobs after a boot."""
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import TargetError, Undone, Unreachable
 from mitbench.knobs.catalogue import KNOBS
 from mitbench.knobs.view import read_view
 from mitbench.runner.context import Context
@@ -44,7 +44,7 @@ def apply_knobs(context: Context) -> str | None:
             if change := knob.change(view, stock):
                 try:
                     change_for_this_boot(context, f"set {knob.name}", change.script, change.undo)
-                except Unreachable:
+                except (Unreachable, Undone):
                     raise
                 except TargetError as error:
                     return _failed(knob.name, str(error))

@@ -15,7 +15,7 @@ from mitbench.hosts.waiting import ask, reconnect
 from mitbench.matrix.machines import Target
 from mitbench.runner.job import Job, run_job
 from mitbench.stop import Stop
-from mitbench.text import duration
+from mitbench.text import duration, last_line
 
 _LAST_CALL_SECONDS = 10
 _MOST_LOST_LINKS = 5
@@ -73,15 +73,29 @@ class Link:
                 # A host that refuses us is running, and a cut would only harm it.
                 if not may_cycle or isinstance(error, LoginRefused):
                     self.given_up = True
-                    raise Silent(f"it did not come back; {error}") from None
+                    raise Silent(f"it did not come back; {error}{self._advice()}") from None
             may_cycle = False
             self.say(f"silent for {duration(seconds)}; cycling its power")
             self._cycle_power()
 
+    def _advice(self) -> str:
+        if guest := self.host.guest:
+            console = last_line(guest.console.read_text(errors="replace")) or "nothing"
+            return (
+                f". The guest's console, which the run folder keeps, ends with: {console}. If this "
+                "machine is busy, raise `reboot_timeout`"
+            )
+        return ". Look at its console. If it only boots slowly, raise `reboot_timeout`"
+
     def _cycle_power(self) -> None:
         self.power_cycles += 1
         if self.target.power_cycle:
-            job = Job(self.target.power_cycle, self.target.hook_timeout, keep_children=True)
+            job = Job(
+                self.target.power_cycle,
+                self.target.hook_timeout,
+                keep_children=True,
+                what="run `power_cycle`",
+            )
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
                 self.say(f"`power_cycle` failed: {problem}")
         elif self.host.guest:

@@ -11,6 +11,7 @@ from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.link import Silent
 from mitbench.runner.measure.bench import Bench
+from mitbench.runner.measure.folders import removal
 from mitbench.runner.measure.sites import SCRATCH, assign_sites
 from mitbench.runner.settings import take_back_config
 from mitbench.runner.station import Station
@@ -26,8 +27,11 @@ class MeasuredStation(Station):
         self.hypervisor: HypervisorStation | None = None
         self.benches: list[Bench] = []
         self.paused = False
+        self.console_bytes = 0
 
     def lay_out(self, sizes: Site) -> None:
+        if self.hypervisor:
+            self.context.other_claims.append(self.hypervisor.confirm_claim)
         sizes = replace(sizes, probes=f"{SCRATCH}/mitbench-{self.context.tag}-probes")
         for name, site in assign_sites(self.context.matrix, sizes, self.context.tag).items():
             client = client_of(self.context.matrix.workloads[name])
@@ -61,7 +65,7 @@ class MeasuredStation(Station):
         context, record = self.context, self.context.record
         context.voice.doing("building the probes")
         record.change(
-            f"create {folder}", f"mkdir -m 711 {folder}", name="folder", undo=f"rm -rf {folder}"
+            f"create {folder}", f"mkdir -m 711 {folder}", name="folder", undo=removal(folder)
         )
         probes.install(context.host, context.found.facts.arch, names, folder, record.root)
 
@@ -96,6 +100,15 @@ class MeasuredStation(Station):
         take_back_config(self.context, slot)
         if self.hypervisor:
             self.hypervisor.end(slot)
+        self.keep_console()
+
+    def keep_console(self) -> None:
+        """A guest's goes away with it, so what is new is copied to the run folder."""
+        if guest := self.context.host.guest:
+            with guest.console.open("rb") as console:
+                console.seek(self.console_bytes)
+                self.run.keep_console(self.context.found.title, console.read())
+                self.console_bytes = console.tell()
 
     def pause(self) -> None:
         """A guest of ours that waits for its turn takes no CPU time from the one that has it."""

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from mitbench.matrix.machines import Target
 from mitbench.matrix.plan import Plan, Slot
-from mitbench.runner.events import Emit, Notice, Progress
+from mitbench.runner.events import Emit, Notice, Progress, log
 from mitbench.text import about
 
 
 class Pace:
     def __init__(self, name: str, target: Target, plan: Plan, emit: Emit, hosts: int) -> None:
         """`hosts` is the number that share the plan."""
-        self.name, self.plan, self.emit, self.hosts = name, plan, emit, hosts
+        self.name, self.plan, self.show, self.hosts = name, plan, emit, hosts
         self.guess = plan.slot_seconds(target)
         self.last_reboot = plan.reboot_seconds(target)
         self.position = ""
@@ -51,11 +51,22 @@ class Pace:
         """Of one more round, and the restore after it."""
         return len(self.plan.matrix.configs) * self.slot_seconds + self.last_reboot
 
+    def emit(self, event: Progress | Notice) -> None:
+        """Never fails, for nothing may stand between a failure and the restore."""
+        if isinstance(event, Notice):
+            log.info("%s%s: %s", "warning: " if event.warning else "", self.name, event.text)
+        elif not event.detail:
+            log.info("%s: %s", self.name, about(event.position, event.activity))
+        try:
+            self.show(event)
+        except Exception:
+            log.info("an event could not be shown", exc_info=True)
+
     def doing(self, activity: str, detail: str = "") -> None:
         each = self.slot_seconds
         into = 0 if self.began is None else min(time.monotonic() - self.began, each * 0.95)
         left = max(each, (self.total - self.done) * each / self.hosts) - into + self.last_reboot
-        fraction = (self.done + into / each) / self.total
+        fraction = (self.done + (into / each if each else 0)) / self.total
         self.emit(Progress(self.name, self.position, activity, detail, fraction, left))
 
     def finish(self, outcome: str) -> None:

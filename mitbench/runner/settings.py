@@ -1,6 +1,7 @@
 """What a config sets in a running system: files, the CPUs online, and its own `setup`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from shlex import quote
 
 from mitbench.hosts.facts import BOOT_ID, CPU, cpu_list, read_boot_id
@@ -9,7 +10,7 @@ from mitbench.knobs.files import read_files, save_files, undo_script, write_file
 from mitbench.matrix.configs import Config
 from mitbench.matrix.plan import Slot
 from mitbench.runner.context import Context
-from mitbench.runner.job import Job, as_undo_step, run_job
+from mitbench.runner.job import Job, as_undo_step
 from mitbench.runner.tags import Kind, sweep_script
 
 _SETTING, _TEARDOWN = "setting", "teardown"
@@ -40,7 +41,7 @@ def run_setup(context: Context, slot: Slot) -> str | None:
     config = context.matrix.configs[slot.config]
     if config.setup or config.teardown:
         teardown = _job(context, slot, config.teardown or ":")
-        undo = f"({as_undo_step(teardown)}) || true\n{sweep_script(_tag(context))}"
+        undo = f"({as_undo_step(teardown)}) || true\n{sweep_script(_tag(context))}\nsync"
         context.record.change("the config's `setup`", name=_TEARDOWN, undo=undo)
     return _run(context, slot, "setup", config.setup)
 
@@ -51,7 +52,7 @@ def take_back_config(context: Context, slot: Slot) -> None:
     if (config.setup or config.teardown) and record.holds(_TEARDOWN):
         if problem := _run(context, slot, "teardown", config.teardown):
             context.voice.warn(problem)
-        context.host.run(sweep_script(_tag(context)), root=record.root)
+        context.host.run(sweep_script(_tag(context)), what="end processes", root=record.root)
         record.forget(_TEARDOWN)
     if config.changes_settings or context.found.knobs:
         record.take_back(_SETTING)
@@ -108,5 +109,5 @@ def _run(context: Context, slot: Slot, name: str, script: str | None) -> str | N
         return None
     context.voice.doing(f"running the config's `{name}`")
     context.fallback.keep_alive()
-    problem = run_job(context.host, _job(context, slot, script), context.abandon).problem
+    problem = context.run_command(replace(_job(context, slot, script), what=f"run `{name}`"))
     return problem and f"the config's `{name}` failed: {problem}"

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import TargetError, Undone, Unreachable
 from mitbench.hosts.facts import is_this_machine
-from mitbench.runner.booting import record_boot_undo
+from mitbench.runner.booting import boot_files, record_boot_undo
 from mitbench.runner.checks.preflight import inspect_again
 from mitbench.runner.context import Context
 from mitbench.runner.hooks import record_after_hook, run_hook
@@ -14,8 +14,9 @@ from mitbench.runner.knobs import stock_files
 from mitbench.runner.packages import install
 from mitbench.runner.settings import record_stock_values
 from mitbench.runner.tags import Kind, sweep_script
-from mitbench.runner.undo.owner import UNKNOWN_OWNER, Owner
-from mitbench.runner.undo.restore import differences, restore
+from mitbench.runner.undo.owner import Owner
+from mitbench.runner.undo.restore import NotRestored, differences, restore
+from mitbench.stop import Interrupted
 from mitbench.text import about
 
 
@@ -23,6 +24,7 @@ class Station:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.owner: Owner | None = None
+        self.boot_files: dict[str, str] | None = None
 
     def recover(self) -> None:
         self.context.link.recover()
@@ -35,7 +37,9 @@ class Station:
             self.recover()
         if found.leftover:
             voice.say(f"restoring what {found.leftover} left")
-            restore(found.record, self.context.link)
+            # If another run has cleared it meanwhile and has begun, the checks will say so.
+            with suppress(Undone):
+                restore(found.record.folder, found.leftover, self.context.link)
             self._inspect_again(found.may_install)
         found = self.context.found
         if found.to_install and not found.problems:
@@ -66,8 +70,8 @@ class Station:
                     raise
                 context.voice.warn(f"{error}; starting over")
                 self.recover()
-                if context.record.owner() == self.owner:
-                    restore(context.record, context.link)
+                with suppress(Undone):
+                    restore(context.record.folder, owner, context.link)
 
     def _set_up(self) -> None:
         context, found = self.context, self.context.found
@@ -79,6 +83,7 @@ class Station:
         run_hook(context, "before", {})
         self._prepare()
         if found.method:
+            self.boot_files = self.boot_files or boot_files(context)
             record_stock_values(context, stock_files(found))
             record_boot_undo(context, found.method)
 
@@ -95,15 +100,29 @@ class Station:
         # A guest is thrown away with its disk.
         if self.owner is None or found.target.qemu:
             return
-        # Another run may have claimed the machine since the checks. Its record is not ours.
-        with suppress(TargetError):
-            if context.record.owner() not in (None, self.owner, UNKNOWN_OWNER):
-                return
         voice.doing("restoring")
-        after = restore(context.record, context.link)
-        for difference in (changes := differences(found.facts, after)):
-            voice.warn(difference)
-        if found.method and not changes:
-            voice.say(
-                "restored: it runs its stock command line, and its boot files are as they were"
-            )
+        try:
+            after = restore(context.record.folder, self.owner, context.link)
+        except Undone:
+            # Another run has the machine, so it was free or restored. That record is not ours.
+            return
+        changes = [*differences(found.facts, after), *self._changed_boot_files()]
+        for change in changes:
+            voice.warn(change)
+        if found.method:
+            files = "" if changes else ", and its boot files are as they were"
+            voice.say(f"restored: it runs its stock command line{files}")
+
+    def _changed_boot_files(self) -> list[str]:
+        if (before := self.boot_files) is None:
+            return []
+        try:
+            now = self.context.link.persist(partial(boot_files, self.context))
+        except (TargetError, Interrupted) as error:
+            reason = f"its boot files could not be checked: {str(error) or 'interrupted'}"
+            raise NotRestored(reason, self.context.record.folder, may_have_flags=False) from None
+        return [
+            f"{name} is not as it was before the run. mitbench has taken out its own part, and "
+            "has kept what someone else changed"
+            for name in sorted({name for name, _ in before.items() ^ now.items()})
+        ]

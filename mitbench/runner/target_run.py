@@ -10,6 +10,7 @@ from mitbench.errors import MitbenchError
 from mitbench.kernel.effect import alike
 from mitbench.kernel.status import has_pti
 from mitbench.matrix.plan import Plan, Slot
+from mitbench.runner import events
 from mitbench.runner.context import Context
 from mitbench.runner.hypervisor import HypervisorStation
 from mitbench.runner.inspection import Inspection, Rig
@@ -71,6 +72,11 @@ class TargetRun:
             self.outcome.error = error
         except Interrupted:
             pass
+        finally:
+            for machine in self.machines:
+                machine.keep_console()
+        for problem in filter(None, (self.outcome.error, self.outcome.not_restored)):
+            events.log.info("error: %s: %s", self.rig.name, problem)
 
     def carry_out(self, rounds: Rounds, deadline: float) -> Outcome:
         outcome = self.outcome

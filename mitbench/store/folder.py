@@ -1,12 +1,12 @@
 """The layout of a run folder, and its description in run.json. docs/files.md has the format."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from mitbench.durable import write_whole
 from mitbench.errors import InputError
 from mitbench.text import slug
 
@@ -16,6 +16,7 @@ DESCRIPTION = "run.json"
 DATABASE = "samples.db"
 MATRIX = "matrix.yaml"
 TUNING = "tuning.yaml"
+LOG = "run.log"
 
 
 @dataclass
@@ -66,8 +67,10 @@ def refuse_used(path: Path) -> None:
             f"{path} already holds a run, and a run is never overwritten. "
             "Choose another --out, or finish that run with --resume"
         )
-    # The draft is all that a run leaves if it is killed as it begins.
-    if path.exists() and (not path.is_dir() or set(path.iterdir()) - {_draft(path)}):
+    # A draft of its description is all that a run leaves if it is killed as it begins.
+    if path.exists() and (
+        not path.is_dir() or {*path.iterdir()} - {*path.glob(f"{DESCRIPTION}.new*")}
+    ):
         raise InputError(f"{path} exists and is no empty folder; choose another --out")
 
 
@@ -92,15 +95,9 @@ def newest_run(name: str | None = None) -> Path:
 
 
 def write_info(path: Path, info: RunInfo) -> None:
-    with _draft(path).open("w") as file:
-        json.dump({"format": FORMAT, **asdict(info)}, file, indent=1)
-        file.flush()
-        os.fsync(file.fileno())
-    _draft(path).replace(path / DESCRIPTION)
-
-
-def _draft(path: Path) -> Path:
-    return path / f"{DESCRIPTION}.new"
+    write_whole(
+        path / DESCRIPTION, json.dumps({"format": FORMAT, **asdict(info)}, indent=1).encode()
+    )
 
 
 def read_info(path: Path) -> RunInfo:

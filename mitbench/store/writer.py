@@ -5,13 +5,14 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
+from mitbench.durable import flush_folder, write_whole
 from mitbench.errors import InputError, MitbenchError
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo, now
@@ -20,12 +21,7 @@ from mitbench.workloads import Measurement, Output
 
 
 class CannotSave(MitbenchError):
-    def __init__(self, path: Path, error: Exception) -> None:
-        reason = getattr(error, "strerror", None) or error
-        super().__init__(
-            f"cannot write to {path}: {reason}. What was saved so far is intact; make room, "
-            "then go on with --resume"
-        )
+    """The run stops, since what it measures would be lost."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +64,17 @@ class RunWriter:
                 folder.refuse_used(path)
             folder.write_info(path, info)
             if not (path / folder.MATRIX).exists() or not (path / folder.MATRIX).stat().st_size:
-                (path / folder.MATRIX).write_text(matrix_text, encoding="utf-8")
+                write_whole(path / folder.MATRIX, matrix_text.encode())
             self.database = sqlite3.connect(path / folder.DATABASE, check_same_thread=False)
             self.database.execute("PRAGMA journal_mode = WAL")
             self.database.execute("PRAGMA synchronous = FULL")
+            # Every commit goes on into the main file, so a copy of that alone is whole.
+            self.database.execute("PRAGMA wal_autocheckpoint = 1")
             if not self.database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 schema = (files(__package__) / "schema.sql").read_text()
                 self.database.executescript(f"BEGIN; {schema} COMMIT;")
+            self.stored = (path / folder.DATABASE).stat()
+            flush_folder(path.absolute().parent)
         except BlockingIOError:
             os.close(self.lock)
             raise InputError(f"another mitbench is writing to {path}; wait for it") from None
@@ -93,11 +93,30 @@ class RunWriter:
         os.close(self.lock)
 
     def save_info(self) -> None:
+        with self._saving():
+            folder.write_info(self.path, self.info)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
         try:
             with self.turn:
-                folder.write_info(self.path, self.info)
-        except OSError as error:
-            raise CannotSave(self.path, error) from None
+                self._require_database()
+                yield
+                self._require_database()
+        except (OSError, sqlite3.Error) as error:
+            raise CannotSave(
+                f"cannot write to {self.path}: {getattr(error, 'strerror', None) or error}. What "
+                "was saved so far is intact; make room, then go on with --resume"
+            ) from None
+
+    def _require_database(self) -> None:
+        """SQLite would go on writing to a file that is deleted."""
+        file = self.path / folder.DATABASE
+        if not (file.exists() and os.path.samestat(file.stat(), self.stored)):
+            raise CannotSave(
+                f"{file} was removed or replaced during the run. If you have moved the folder, "
+                "go on there with --out and --resume"
+            )
 
     def keep_stock(self, target: str, facts: dict[str, Any]) -> dict[str, Any]:
         """Returns the first facts that were given for the target."""
@@ -122,55 +141,51 @@ class RunWriter:
                 return int(number)
         label = f"{boot.round}-{len(earlier) + 1}" if earlier else str(boot.round)
         row = asdict(boot) | {"facts": json.dumps(boot.facts), "label": label, "started": now()}
-        try:
-            with self.turn, self.database:
-                return self._insert("boots", row)
-        except sqlite3.Error as error:
-            raise CannotSave(self.path, error) from None
+        with self._saving(), self.database:
+            return self._insert("boots", row)
 
     def add_sample(self, boot: int, sample: Sample) -> Path:
         """Returns the path of the raw output, less its .stdout or .stderr."""
         output = sample.output
-        try:
-            with self.turn, self.database:
-                last = self.database.execute("SELECT MAX(id) FROM samples").fetchone()[0] or 0
-                raw = f"raw/{boot:04d}/{last + 1:06d}-{slug(sample.workload)}"
-                if output:
-                    self.keep_output(raw, output)
-                row = {
-                    "boot": boot,
-                    "workload": sample.workload,
-                    "number": sample.number,
-                    "warmup": sample.warmup,
-                    "retried": sample.retried,
-                    "counting": sample.counting,
-                    "finished": now(),
-                    "seconds": output.seconds if output else 0,
-                    "status": output.status if output else None,
-                    "tool_version": sample.tool_version,
-                    "error": sample.error,
-                    "raw": raw,
-                }
-                number = self._insert("samples", row)
-                for measurement in sample.measurements:
-                    self._insert("measurements", {"sample": number, **asdict(measurement)})
-                for name, counts in sample.histograms.items():
-                    row = {"sample": number, "name": name, "counts": json.dumps(counts)}
-                    self._insert("histograms", row)
-        except sqlite3.Error as error:
-            raise CannotSave(self.path, error) from None
+        with self._saving(), self.database:
+            last = self.database.execute("SELECT MAX(id) FROM samples").fetchone()[0] or 0
+            raw = f"raw/{boot:04d}/{last + 1:06d}-{slug(sample.workload)}"
+            if output:
+                self.keep_output(raw, output)
+            row = {
+                "boot": boot,
+                "workload": sample.workload,
+                "number": sample.number,
+                "warmup": sample.warmup,
+                "retried": sample.retried,
+                "counting": sample.counting,
+                "finished": now(),
+                "seconds": output.seconds if output else 0,
+                "status": output.status if output else None,
+                "tool_version": sample.tool_version,
+                "error": sample.error,
+                "raw": raw,
+            }
+            number = self._insert("samples", row)
+            for measurement in sample.measurements:
+                self._insert("measurements", {"sample": number, **asdict(measurement)})
+            for name, counts in sample.histograms.items():
+                row = {"sample": number, "name": name, "counts": json.dumps(counts)}
+                self._insert("histograms", row)
         return self.path / raw
 
     def keep_output(self, name: str, output: Output) -> Path:
-        try:
+        with self._saving():
             for suffix, text in (("stdout", output.stdout), ("stderr", output.stderr)):
                 if text:
                     file = self.path / f"{name}.{suffix}"
                     file.parent.mkdir(parents=True, exist_ok=True)
                     file.write_bytes(text.encode(errors="surrogateescape"))
-        except OSError as error:
-            raise CannotSave(self.path, error) from None
         return self.path / name
+
+    def keep_console(self, machine: str, printed: bytes) -> None:
+        with suppress(OSError), (self.path / f"console-{slug(machine)}.log").open("ab") as file:
+            file.write(printed)
 
     def rounds_of(self, target: str) -> list[int]:
         query = "SELECT DISTINCT round FROM boots WHERE target = ? ORDER BY round"

@@ -62,7 +62,7 @@ def check_client_needs(host: Host, facts: Facts, matrix: Matrix) -> Needs:
     needs = Needs()
     for name, workload in matrix.workloads.items():
         tools = _ALWAYS + (workload.client_tools() if isinstance(workload, Served) else [])
-        said = host.run(f"{workload.prelude()}\n{_lookup(tools)}").stdout
+        said = host.run(f"{workload.prelude()}\n{_lookup(tools)}", what="look for tools").stdout
         _note_missing(needs, facts, tools, said, f"{name}: ")
     return needs
 

@@ -18,6 +18,8 @@ from mitbench.runner.checks.knobs import check_knobs
 from mitbench.runner.checks.needs import check_client_needs, check_needs
 from mitbench.runner.inspection import HYPERVISOR, Inspection
 from mitbench.runner.packages import install_command
+from mitbench.runner.undo.owner import Signs
+from mitbench.runner.undo.restore import needs_reboot
 
 
 def inspect(found: Inspection, resuming: str | None = None) -> None:
@@ -50,21 +52,32 @@ def inspect_again(found: Inspection, may_install: bool) -> Inspection:
 
 
 def _check_free(found: Inspection, resuming: str | None) -> None:
-    owner = found.record.owner()
-    restore = f"`mitbench restore {quote(str(found.matrix.file))}`"
-    if owner is None:
-        if cmdline.parse(found.facts.cmdline).value(cmdline.MARKER):
-            found.problems.append(
-                f"it runs with the kernel flags of an earlier mitbench boot. Run {restore}"
+    own = found.record.folder
+    command = f"mitbench restore {quote(str(found.matrix.file))}"
+    restore = f"`{command}`"
+    claims = [(one, owner) for one in (own, *own.of_other_logins()) if (owner := one.owner())]
+    if not claims and cmdline.parse(found.facts.cmdline).value(cmdline.MARKER):
+        found.problems.append(
+            f"it runs with the kernel flags of an earlier mitbench boot. Run {restore}"
+        )
+    for folder, owner in claims:
+        signs = Signs() if owner.alive is not None else folder.signs(owner)
+        if owner.lasting:
+            found.problems.append(f"it has {owner} applied. End that with {restore}")
+        elif not owner.has_ended(resuming, signs):
+            force = " --force" if signs.is_connected else ""
+            advice = "" if owner.alive else f" If it is dead, clean up with `{command}{force}`"
+            found.problems.append(f"it is busy with {owner}. Wait for it to end.{advice}")
+        elif folder is own:
+            found.leftover, found.leftover_reboots = owner, needs_reboot(own)
+            how = ", with a reboot" if found.leftover_reboots else ""
+            found.warnings.append(
+                f"{owner} ended without restoring it; `run` will do that first{how}"
             )
-    elif owner.has_ended(resuming):
-        found.leftover = owner
-        found.warnings.append(f"{owner} ended without restoring it; `run` will do that first")
-    elif owner.lasting:
-        found.problems.append(f"it has {owner} applied. End that with {restore}")
-    else:
-        advice = "" if owner.alive else f" If that run is dead, clean up with {restore}"
-        found.problems.append(f"it is busy with {owner}. Wait for it to end.{advice}")
+        else:
+            found.problems.append(
+                f"{owner} ended without restoring it, under another login. Run {restore}"
+            )
 
 
 def _may_reboot(found: Inspection) -> bool:

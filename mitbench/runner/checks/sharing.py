@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from mitbench.runner.inspection import HYPERVISOR, Inspection, Rig
+from mitbench.runner.undo.record import UndoRecord
 
 _CONTROLLER = "the controller"
 _ALIKE = ("arch", "cpu", "cpus", "microcode", "kernel", "vulnerabilities")
@@ -26,10 +27,10 @@ def tell_twins_apart(rigs: list[Rig]) -> None:
                 )
             elif len(taken) == 1 and sum(taken.values()) == 1 and not twins[0].is_client:
                 twins[0].warnings.append(f"it is the same machine as {other}; each slows the other")
-            taken[twins[0].record.folder] += 1
-            if (number := taken[twins[0].record.folder]) > 1:
+            taken[twins[0].record.folder.path] += 1
+            if (number := taken[twins[0].record.folder.path]) > 1:
                 for found in twins:
-                    found.record = found.record.numbered(number)
+                    found.record = UndoRecord(found.record.folder.numbered(number))
 
 
 def check_pools(rigs: list[Rig]) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import TargetError, Undone, Unreachable
 from mitbench.hosts.facts import Facts, read_facts
 from mitbench.hosts.host import Host, Prompts
 from mitbench.matrix.machines import Qemu, Target
@@ -18,8 +18,9 @@ from mitbench.runner.connect import WAIT_SECONDS, connect, start_guest
 from mitbench.runner.events import Emit, Notice
 from mitbench.runner.inspection import HYPERVISOR, Inspection, Rig
 from mitbench.runner.link import Link
+from mitbench.runner.undo.claim import StateFolder
 from mitbench.runner.undo.record import UndoRecord
-from mitbench.runner.undo.restore import restore
+from mitbench.runner.undo.restore import needs_reboot, restore
 from mitbench.stop import Stop
 from mitbench.text import about
 
@@ -28,7 +29,9 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Purpose:
-    will_run: bool = False
+    consent: Callable[[str, Target, str], None] | None = None
+    """For a command that may change machines. Given a machine's title, its keys and how it is to
+    be rebooted, it raises InputError unless that is allowed."""
     resuming: str | None = None
     """The id of the run."""
     may_install: bool = False
@@ -113,14 +116,23 @@ class _Caller:
         try:
             return self._call("", target, self.matrix)
         except Unreachable as error:
-            owner = hypervisor and hypervisor.record.owner()
+            owner = hypervisor and hypervisor.record.folder.owner()
             if not (hypervisor and owner):
                 raise
-            if not (self.purpose.will_run and owner.has_ended(self.purpose.resuming)):
+            folder, consent = hypervisor.record.folder, self.purpose.consent
+            if not (consent and owner.has_ended(self.purpose.resuming, folder.signs(owner))):
                 raise TargetError(f"{error}. It may have been stopped by {owner}") from None
+        # The guest can be checked only once it is up, so these questions come before the checks.
+        if hypervisor.matrix.needs_reboot or needs_reboot(folder):
+            consent(hypervisor.title, hypervisor.target, f"to restore it after {owner}")
+        if self.matrix.needs_reboot:
+            consent(self.name, target, "for this run, once its hypervisor has started it")
         self._say(f"restoring its hypervisor after {owner}, which starts it again")
         link = Link(hypervisor.host, hypervisor.target, self.matrix.file.parent, self._say, Stop())
-        hypervisor.facts = restore(hypervisor.record, link)
+        try:
+            hypervisor.facts = restore(folder, owner, link)
+        except Undone:
+            raise TargetError(f"its hypervisor has become busy with {folder.owner()}") from None
         return self._call("", target, self.matrix, target.reboot_timeout)
 
     def _call(self, role: str, target: Target, part: Matrix, wait: float = 0) -> Inspection:
@@ -151,6 +163,8 @@ class _Caller:
         )
         if wants_root or self.purpose.may_install or (configs and other_users):
             host.ask_for_root()
-        found = Inspection(self.name, role, target, part, host, facts, UndoRecord(host))
+        found = Inspection(
+            self.name, role, target, part, host, facts, UndoRecord(StateFolder.of(host))
+        )
         found.may_install, found.is_searched = self.purpose.may_install, self.purpose.is_a_search
         return found

@@ -40,7 +40,7 @@ class Bench:
     def prepare(self) -> None:
         if job := self._jobs(None).prepare():
             self.context.voice.doing(f"preparing {self.name}")
-            ending = self.context.run(job)
+            ending = self.context.run(replace(job, what=f"prepare {self.name}"))
             folder = self.site.folder.rpartition("/")[2]
             name = f"raw/prepare/{slug(self.context.found.name)}-{slug(self.name)}-{folder}"
             path = self.run.keep_output(name, ending.output)
@@ -79,7 +79,8 @@ class Bench:
         """After a lost link or a reboot: end whatever is left of the workload."""
         if self.started:
             machine = self.client or self.context
-            machine.host.run(sweep_script(self.started.sample_tag), root=machine.record.root)
+            sweep = sweep_script(self.started.sample_tag)
+            machine.host.run(sweep, what="end processes", root=machine.record.root)
             self._stop(self.started, quietly=True)
 
     def fail_the_rest(self, slot: Slot, boot: int, cause: Ending) -> None:
@@ -112,16 +113,18 @@ class Bench:
 
     def _start(self, jobs: Jobs) -> Ending | None:
         for what, job in jobs.starting().items():
-            if (ending := self.context.run(job)).problem:
+            if (ending := self.context.run(replace(job, what=f"{self.name}: {what}"))).problem:
                 return replace(ending, problem=f"{what} failed: {ending.problem}")
         return None
 
     def _stop(self, jobs: Jobs, quietly: bool) -> None:
         for what, job in jobs.stopping().items():
-            if (problem := self.context.run(job).problem) and not quietly:
+            problem = self.context.run(replace(job, what=f"{self.name}: {what}")).problem
+            if problem and not quietly:
                 self.context.voice.warn(f"{self.name}: {what} failed: {problem}")
         if jobs.starting() or jobs.stopping() or jobs.reset():
-            self.context.host.run(sweep_script(jobs.server_tag), root=self.context.record.root)
+            sweep = sweep_script(jobs.server_tag)
+            self.context.host.run(sweep, what="end processes", root=self.context.record.root)
         if jobs.stopping():
             self.context.record.forget("stop")
         self.started = None

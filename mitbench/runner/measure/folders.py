@@ -2,7 +2,8 @@
 
 import secrets
 from dataclasses import replace
-from shlex import quote
+from posixpath import dirname
+from shlex import join, quote
 
 from mitbench.runner.context import Context
 from mitbench.runner.measure.sites import user_for
@@ -15,7 +16,7 @@ def make_folders(context: Context, workload: Workload, site: Site) -> None:
         f"create {site.data}",
         f"mkdir -m 700 {folders}\n{_chown(context, workload, folders)}",
         name="folder",
-        undo=f"chmod -R u+rwX {folders} 2>/dev/null || true\nrm -rf {folders}",
+        undo=f"chmod -R u+rwX {folders} 2>/dev/null || true\n{removal(site.folder, site.data)}",
     )
 
 
@@ -28,8 +29,13 @@ def make_client_site(context: Context, workload: Workload, site: Site, client: C
     script = f"mkdir -m 700 {folder}; cd {folder}; {write}"
     if client.record.root:
         script += f"\nchown -R {quote(f'{client.found.facts.user}:')} ."
-    client.record.change(f"create {folder}", script, name="folder", undo=f"rm -rf {folder}")
+    client.record.change(f"create {folder}", script, name="folder", undo=removal(folder))
     return replace(site, folder=folder, data=folder)
+
+
+def removal(*folders: str) -> str:
+    parents = dict.fromkeys(map(dirname, folders))
+    return f"rm -rf {join(dict.fromkeys(folders))}\nflush {join(parents)}"
 
 
 def _chown(context: Context, workload: Workload, paths: str) -> str:

@@ -85,7 +85,8 @@ class Sampler:
         for script in filter(None, (knob.before_sample() for knob in self.context.found.knobs_now)):
             if problem := self.context.run(Job(script, 600, root=True)).problem:
                 return replace(blank, error=f"a knob failed: {problem}")
-        ending = self.context.run(self.jobs.sample(), self.client)
+        what = f"{self.name}: {'warm-up' if blank.warmup else 'sample'} {blank.number}"
+        ending = self.context.run(replace(self.jobs.sample(), what=what), self.client)
         sample = replace(blank, output=ending.output, error=ending.problem)
         if ending.problem:
             return sample

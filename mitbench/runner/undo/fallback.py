@@ -17,6 +17,7 @@ _UNDO = f"""
 [ ! -s /run/mitbench-timer ] || kill "$(cat /run/mitbench-timer)" 2>/dev/null || true
 rm -f /run/mitbench-timer /run/mitbench-contact {_UNIT} {_LINK}
 [ ! -e "$state/made-wants" ] || rmdir {_WANTS} || true
+sync
 ! {_WITH_SYSTEMD} || systemctl daemon-reload || true
 """
 
@@ -27,20 +28,21 @@ class Fallback:
         self.last_contact: float | None = None
 
     def install(self) -> None:
-        timer = (files(__package__) / "timer.sh").read_text()
+        timer, folder = (files(__package__) / "timer.sh").read_text(), self.record.folder.path
         # The "-" keeps a timer that is killed from leaving the system "degraded".
         unit = (
             "[Unit]\nDescription=Restore this machine if mitbench falls silent\n"
-            f"DefaultDependencies=no\nIgnoreOnIsolate=yes\nRequiresMountsFor={self.record.folder}\n"
-            f'[Service]\nExecStart=-/bin/sh "{self.record.folder}/timer"\nKillMode=process\n'
+            f"DefaultDependencies=no\nIgnoreOnIsolate=yes\nRequiresMountsFor={folder}\n"
+            f'[Service]\nExecStart=-/bin/sh "{folder}/timer"\nKillMode=process\n'
         )
         script = f"""
 printf %s {quote(timer)} >"$state/timer"
 echo {self.patience} >"$state/patience"
 if {_WITH_SYSTEMD}; then
-    [ -d {_WANTS} ] || {{ : >"$state/made-wants"; mkdir {_WANTS}; }}
+    [ -d {_WANTS} ] || {{ : >"$state/made-wants"; flush "$state"; mkdir {_WANTS}; }}
     printf %s {quote(unit)} >{_UNIT}
     ln -sf {_UNIT} {_LINK}
+    sync
     systemctl daemon-reload
     systemctl start mitbench-fallback.service
 fi

@@ -1,15 +1,39 @@
 """Which run has a machine, and whether that run still lives."""
 
 import getpass
+import hashlib
+import json
 import os
 import socket
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from mitbench.hosts.facts import BOOT_ID
+from mitbench.text import printable
 
 FORMAT = 1
+# A run that has lost its link calls again at once, and then every 10.5 s.
+RECENT_SECONDS = 25
+# No run waits this long for its target, unless its matrix says so.
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What the target shows of the run that has it."""
+
+    is_connected: bool = False
+    silent_for: float | None = None
+    """Seconds since its last word. None if it leaves none: it is restoring, or of release 0.1."""
+
+    @property
+    def of_life(self) -> str | None:
+        if self.is_connected:
+            return "its connection is open"
+        if self.silent_for is not None and 0 <= self.silent_for < RECENT_SECONDS:
+            return f"it was there {self.silent_for:.0f} s ago"
+        return None
 
 
 @dataclass(frozen=True)
@@ -46,14 +70,30 @@ class Owner:
         pid = int(identity.partition("@")[0])
         return pid != os.getpid() and _process_identity(pid) == identity
 
-    def has_ended(self, resuming: str | None) -> bool:
+    @property
+    def text(self) -> str:
+        """As it is stored."""
+        return json.dumps(asdict(self))
+
+    @property
+    def key(self) -> str:
+        """Names the files by which all can see that this run, in this process, has a machine."""
+        return hashlib.sha256(f"{self.run} {self.process}".encode()).hexdigest()[:12]
+
+    def has_ended(self, resuming: str | None, signs: Signs) -> bool:
         """A run on another controller counts as ended for whoever resumes it."""
-        is_dead = self.alive is False or (self.alive is None and self.run == resuming)
-        return is_dead and not self.lasting
+        if self.lasting or self.alive is not None:
+            return not (self.lasting or self.alive)
+        is_abandoned = (signs.silent_for or 0) > _ABANDONED_SECONDS
+        return not signs.is_connected and (self.run == resuming or is_abandoned)
 
     def __str__(self) -> str:
+        if self == UNKNOWN_OWNER:
+            return "a run of another user"
         what = "the tuning" if self.lasting else "the run"
-        return f"{what} {self.folder} ({self.user}@{self.controller}, since {self.started})"
+        return printable(
+            f"{what} {self.folder} ({self.user}@{self.controller}, since {self.started})"
+        )
 
 
 def _process_space() -> str:
@@ -71,4 +111,4 @@ def _process_identity(pid: int) -> str:
     return "" if fields[0] == "Z" else f"{pid}@{fields[19]}"
 
 
-UNKNOWN_OWNER = Owner("", "of another user", "unknown", "unknown", "", "an unknown time")
+UNKNOWN_OWNER = Owner("", "", "", "", "", "")

@@ -1,22 +1,26 @@
 """Restores a target's machines after whichever run has left something on them."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from mitbench.errors import InputError, TargetError
+from mitbench.errors import InputError, TargetError, Undone
 from mitbench.hosts.host import Prompts
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.connect import connect
 from mitbench.runner.link import Link
-from mitbench.runner.undo.owner import Owner
-from mitbench.runner.undo.record import UndoRecord
+from mitbench.runner.undo.claim import StateFolder
+from mitbench.runner.undo.owner import RECENT_SECONDS, UNKNOWN_OWNER, Owner, Signs
 from mitbench.runner.undo.restore import restore
 from mitbench.stop import Stop
 
+_LOOK_SECONDS = 1
 
-class Shared(Exception):
-    """A hypervisor or a client is at work for a target that is not being restored."""
+
+class LeftAlone(Exception):
+    """The machine is at work for a run or a target that is not being restored."""
 
 
 @dataclass(frozen=True)
@@ -24,31 +28,79 @@ class Rescue:
     matrix: Matrix
     targets: list[str]
     prompts: Prompts
+    stop: Stop
+    """Ends the wait for a run that seems alive."""
     abandon: Stop
+    force: bool = False
+    only_run: str | None = None
+    """The id of the one run that may be undone."""
 
     def machine(
         self, target: Target, say: Callable[[str], None], wait: float, is_helper: bool
     ) -> Owner | None:
         """Returns the run that had left something."""
         with connect(target, self.matrix, self.prompts, wait) as host:
-            if not host.has_root and UndoRecord(host).owner():
-                host.ask_for_root()
             link = Link(host, target, self.matrix.file.absolute().parent, say, self.abandon)
-            plain, left_by = UndoRecord(host), None
-            for record in (*plain.numbered_ones(), plain):
-                if owner := record.owner():
-                    self._refuse_live(owner, is_helper)
-                restore(record, link)
-                if record.owner():
-                    raise TargetError(
-                        f"restoring {record.system_folder} needs root; log in with sudo"
-                    )
-                left_by = owner or left_by
+            own = StateFolder.of(host)
+            if not host.has_root and UNKNOWN_OWNER in [one.owner() for one in _folders(own)]:
+                host.ask_for_root()
+                own = StateFolder.of(host)
+            left_by, others = None, []
+            for folder in _folders(own):
+                owner = folder.owner()
+                if owner and self.only_run not in (None, owner.run):
+                    others.append(owner)
+                elif owner or not (self.only_run or others):
+                    self._restore(folder, owner, link, wait, is_helper)
+                    left_by = owner or left_by
+            if others and not left_by:
+                raise LeftAlone(f"left alone: it is busy with {others[0]}")
             return left_by
 
-    def _refuse_live(self, owner: Owner, is_helper: bool) -> None:
-        for_another = owner.target and owner.target not in self.targets
-        if is_helper and for_another and owner.alive is not False:
-            raise Shared(f"left alone: it serves {owner.target} in {owner}")
+    def _restore(
+        self, folder: StateFolder, owner: Owner | None, link: Link, wait: float, is_helper: bool
+    ) -> None:
+        if not folder.is_ours_to_open:
+            raise TargetError(f"restoring {folder.path} needs root; log in with sudo")
+        if owner:
+            for_another = owner.target and owner.target not in self.targets
+            if is_helper and for_another and owner.alive is not False:
+                raise LeftAlone(f"left alone: it serves {owner.target} in {owner}")
+            if not self.force:
+                self._outwait(folder, owner, link, wait)
+        try:
+            restore(folder, owner or _NOBODY, link)
+        except Undone:
+            raise InputError(f"it has just become busy with {folder.owner()}") from None
+
+    def _outwait(self, folder: StateFolder, owner: Owner, link: Link, wait: float) -> None:
+        """Returns once nothing shows that the run is alive."""
         if owner.alive:
-            raise InputError(f"{owner} is still running. Stop it with Ctrl-C; it restores itself")
+            raise InputError(
+                f"{owner} is still running. Stop it with Ctrl-C; it restores itself. "
+                "If it is stuck, use --force"
+            )
+        deadline, has_said = time.monotonic() + wait, False
+        while owner.alive is None:
+            signs = link.persist(partial(folder.signs, owner, start_clock=True))
+            # A tuning is meant to outlive its process.
+            why = (Signs(signs.is_connected) if owner.lasting else signs).of_life
+            if why is None:
+                return
+            if time.monotonic() > deadline or self.stop.requested:
+                raise InputError(
+                    f"{owner} is still running: {why}. Stop it there, and it restores itself. If "
+                    f"it is dead, use --force, or a --wait of over {RECENT_SECONDS} s"
+                )
+            if not has_said:
+                link.say(f"{owner} may be alive: {why}. Waiting up to {wait:g} s for it to end")
+                has_said = True
+            time.sleep(_LOOK_SECONDS)
+
+
+# Where no run has been seen, one that appears meanwhile is not to be undone.
+_NOBODY = Owner("nobody", "", "", "", "", "")
+
+
+def _folders(own: StateFolder) -> list[StateFolder]:
+    return [*own.of_other_logins(), *own.numbered_ones(), own]

@@ -1,12 +1,15 @@
 #!/bin/sh
 # Undoes everything that a mitbench run has changed on this machine. Safe to run again.
 #
-#   sh restore                reboots if the running kernel has a config's flags, and finishes then
+#   sh restore [--reboot]     reboots if the running kernel has a config's flags, and finishes then
 #   sh restore --no-reboot    exits with 10 instead
 #
+# With a second argument, it exits with 76 unless that is the text of the file `owner`. It exits
+# with 11 if a step has failed.
 # The scripts in early/ run first, those in late/ on the stock boot; each folder newest first.
 export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"
-state=$(cd "$(dirname "$0")" && pwd)
+state=$(dirname "$0")
+case $state in /*) ;; *) state=$(CDPATH='' cd "$state" && pwd) || exit ;; esac
 export state
 failed=
 
@@ -24,10 +27,20 @@ undo() {
     done
 }
 
+# What a power cut has left of a folder that was being made or removed.
+finish() {
+    rm -rf "$state".draft.* "$state".gone
+    exit 0
+}
+
+[ -d "$state" ] || finish
 # Wait for a change that is still under way.
 exec 9<"$state" && flock 9 2>/dev/null
-[ -d "$state" ] || exit 0
+[ -d "$state" ] || finish
+[ -z "${2-}" ] || [ "$(cat "$state/owner")" = "$2" ] || exit 76
 
+# From here on, the run can change and measure nothing more.
+rm -f "$state".run.*
 # A step that fails on a full disk may work once the others have made room.
 rm -f "$state/reserve"
 undo early 2>/dev/null
@@ -45,5 +58,10 @@ fi
 
 undo late
 
-[ -z "$failed" ] || exit 1
-rm -rf "$state"
+[ -z "$failed" ] || exit 11
+[ ! -s "$state/mark" ] || rm -f "$(cat "$state/mark")"
+rm -rf "$state.gone"
+mv "$state" "$state.gone" || exit
+rm -rf "$state.gone"
+sync "${state%/*}" 2>/dev/null || sync
+finish

@@ -3,6 +3,7 @@
 # It sleeps until the time is up, so it costs a sample nothing.
 state=$(cd "$(dirname "$0")" && pwd)
 read -r patience <"$state/patience" || exit
+owner=$(cat "$state/owner")
 contact=/run/mitbench-contact
 echo $$ >/run/mitbench-timer
 trap 'kill $nap 2>/dev/null; exit' TERM
@@ -39,4 +40,4 @@ rm -f /run/mitbench-timer
 [ "$(cat "$state/restoring" 2>/dev/null | wc -l)" -lt 3 ] || exit 1
 echo >>"$state/restoring"
 timeout 600 systemctl is-system-running --wait >/dev/null 2>&1
-exec sh "$state/restore"
+exec sh "$state/restore" --reboot "$owner"

@@ -1,0 +1,47 @@
+"""`-v`, which every command takes, before its name or after it."""
+
+import logging
+
+import click
+
+from mitbench.cli.output import complain
+
+_FLAG = "mitbench.verbose"
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Events reach stderr as progress already.
+        if not record.name.endswith(".events"):
+            complain(self.format(record))
+
+
+def is_verbose() -> bool:
+    return _FLAG in click.get_current_context().meta
+
+
+def add_option(command: click.Command) -> None:
+    command.params.append(
+        click.Option(
+            ["-v", "--verbose"],
+            is_flag=True,
+            expose_value=False,
+            callback=_turn_on,
+            help="Log each connection and script to stderr.",
+        )
+    )
+    for part in command.commands.values() if isinstance(command, click.Group) else ():
+        add_option(part)
+
+
+def _turn_on(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if not wanted or _FLAG in ctx.meta:
+        return
+    from mitbench.store.log import FORMAT, ROOT
+
+    ctx.meta[_FLAG], handler, level = True, _ToStderr(), ROOT.level
+    handler.setFormatter(FORMAT)
+    ROOT.addHandler(handler)
+    ROOT.setLevel(logging.DEBUG)
+    ctx.find_root().call_on_close(lambda: ROOT.removeHandler(handler))
+    ctx.find_root().call_on_close(lambda: ROOT.setLevel(level))
