@@ -117,8 +117,9 @@ def supervised(job: Job) -> str:
     timeout = f"timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
     if job.pin:
         timeout += f" taskset -c {job.pin}"
+    # Under sshd, bash reads .bashrc even with -c.
     run = f"""
-timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix'
+timer=sh; [ ! -x /bin/bash ] || timer='/bin/bash --posix --norc'
 job() {{
     ({tag}; {_become(job.user)}
     exec {timeout} {join(job.wrapper)} "$@" $timer -c {quote(_TIMER)} sh {body})
