@@ -31,6 +31,8 @@ class Cable:
             if time.monotonic() < self.out_until:
                 return
             with socket.create_connection(("127.0.0.1", self.far_port)) as far:
+                for end in (near, far):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 while pulls == self.pulls:
                     for end in select.select([near, far], [], [], 0.05)[0]:
                         if not (data := end.recv(1 << 16)):

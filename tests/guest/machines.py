@@ -2,9 +2,10 @@
 
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from mitbench.boot.method import REBOOT
-from mitbench.boot.reboot import start_reboot
+from mitbench.boot.reboot import is_up, start_reboot
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.waiting import reconnect
 from mitbench.lab.guest import Guest, Machine
@@ -19,7 +20,8 @@ WITH_TOOLS = FAST.with_packages(
 
 _FINGERPRINT = """
 cat /proc/cmdline
-find /boot /etc/default /etc/systemd/system /efi -type f -exec cksum {} + -o -print 2>&1 | sort
+find /boot /etc/default /etc/systemd/system /efi -type f -exec md5sum {} + -o -print 2>&1 | sort
+stat -c '%n %a %U %Y' /boot/grub/custom.cfg 2>&1 || true
 ls -A /var/lib /var/tmp | grep -v systemd-private
 systemctl list-units --all --plain --no-legend --state=failed,running 'mitbench*'
 """
@@ -38,12 +40,15 @@ class Server:
             **more,
         }
 
+    def await_it(self):
+        reconnect(self.host, 600, Stop(), partial(is_up, self.host))
+
     def sh(self, script):
-        self.host.open()
+        self.await_it()
         return self.host.check("set up the guest", script, timeout=600)
 
     def reboot(self):
-        self.host.open()
+        self.await_it()
         reconnect(self.host, 600, Stop(), start_reboot(self.host, REBOOT))
 
     def fingerprint(self):
@@ -52,11 +57,11 @@ class Server:
 
 
 @contextmanager
-def server(recipe=FAST, *qemu_arguments):
+def server(recipe=FAST, arguments=()):
     """The bundled guest, or one built to `recipe`."""
     image = ensure_image(recipe, print)
     with (
-        Guest(image, Machine(extra_arguments=qemu_arguments)) as guest,
+        Guest(image, Machine(extra_arguments=arguments)) as guest,
         closing(guest.connect()) as host,
     ):
         # With kexec-tools' default, mitbench rightly refuses every boot method.

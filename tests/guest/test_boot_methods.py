@@ -65,7 +65,7 @@ def boots_and_restores(cli, host, name, code=0, configs=None, **target):
 
 
 def test_grub_with_a_separate_boot_then_with_the_bls_layout(cli, second_disk):
-    with server(WITH_TOOLS, *second_disk) as host:
+    with server(WITH_TOOLS, second_disk) as host:
         move_boot(host, "mkfs.ext4 -q")
         assert host.sh("cat /proc/cmdline").startswith("BOOT_IMAGE=/vmlinuz")
         configs = {"off": "mitigations=off odd=$a;b", "bad": "root=/dev/none init=/none panic=1"}
@@ -96,7 +96,7 @@ sed -i '/BEGIN .*10_linux/,/END .*10_linux/c source $prefix/blscfg.cfg\nblscfg' 
 
 
 def test_btrfs_is_refused_and_kexec_and_grub_persistent_serve(cli, second_disk):
-    with server(WITH_TOOLS, *second_disk) as host:
+    with server(WITH_TOOLS, second_disk) as host:
         move_boot(host, "mkfs.btrfs -q")
         matrix = cli.matrix(targets={"t": host.target()}, configs={"off": "mitigations=off"})
         said = cli("run", matrix, "--yes", code=2).stderr
@@ -109,7 +109,7 @@ def test_btrfs_is_refused_and_kexec_and_grub_persistent_serve(cli, second_disk):
 
 
 def test_systemd_boot_under_uefi(cli, second_disk):
-    with server(WITH_TOOLS, *second_disk) as host:
+    with server(WITH_TOOLS, second_disk) as host:
         host.sh(f"""modprobe virtio_blk
 printf 'label: gpt\\n,,U\\n' | sfdisk -q /dev/vda
 mkfs.vfat /dev/vda1 && mount /dev/vda1 /mnt && mkdir -p /mnt/EFI/BOOT /mnt/loader/entries
@@ -125,7 +125,7 @@ umount /mnt""")
         *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF / 'OVMF_CODE_4M.fd'}"),
         *("-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF / 'OVMF_VARS_4M.fd'}"),
     )
-    with server(WITH_TOOLS, *second_disk, *firmware) as host:
+    with server(WITH_TOOLS, second_disk + firmware) as host:
         mount_at_boot(host, "/efi")
         host.sh("systemctl start second; bootctl set-oneshot debian.conf")
         variables = "cd /sys/firmware/efi/efivars; cksum LoaderEntry[DO]*"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mitbench.knobs.catalogue import KNOBS
-from tests.guest.machines import FAST, server
+from tests.guest.machines import server
 from tests.helpers import command, stored
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
@@ -27,7 +27,7 @@ def seen(cli, out):
 
 
 def test_every_knob_is_set_and_returns_to_the_owners_value(cli):
-    with server(FAST, "-smp", "6,cores=3,threads=2") as host:
+    with server(arguments=("-smp", "6,cores=3,threads=2")) as host:
         host.sh(f"""{OWNERS_VALUES}
 echo 0-3 >/proc/irq/4/smp_affinity_list
 dd if=/dev/zero of=/swap bs=1M count=16; chmod 600 /swap; mkswap /swap; swapon -p 7 /swap""")

@@ -1,5 +1,6 @@
 """Matrices with real reboots. They assert on state, never on timing."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.guest.machines import STOCK_DEBIAN, server
+from mitbench.lab.recipe import kinds
+from tests.guest.machines import server
 from tests.helpers import ROOT, command, is_running, wait_for
 
 pytestmark = pytest.mark.guest
@@ -31,6 +33,7 @@ def test_the_flags_act_on_the_bundled_guest(cli):
     assert len(rows) >= 6
     assert states(rows) == STATES
     assert "emulator's" in result.stdout
+    assert "reboot: Restarting system" in next(cli.folder.glob("*/*/console-vm.log")).read_text()
 
 
 def test_ctrl_c_leaves_an_ssh_target_as_it_was(cli):
@@ -56,17 +59,36 @@ def test_ctrl_c_leaves_an_ssh_target_as_it_was(cli):
 
 
 @pytest.mark.slow
-def test_the_demo_on_stock_debian_with_sudo_and_a_drop_in(cli):
-    with server(STOCK_DEBIAN) as host:
+def test_the_main_job_on_stock_debian(cli):
+    with server(kinds()["stock"]) as host:
         host.reboot()  # Its first boot creates files under /var/lib.
+        host.sh("systemctl is-system-running --wait || true")
+        assert re.search(r"22/tcp +LIMIT", host.sh("ufw status"))
+        assert "Welcome" in host.sh("su - admin -c 'bash -ic :' 2>&1")
         before = host.fingerprint()
-        assert "nospectre_v1 site=a$b;c" in before[0]
-        target = host.target("admin", allow_reboot=True)
-        cli("run", cli.matrix(**DEMO | {"targets": {"t": target}, "boots": 1}))
-        rows = cli.export()
+        assert re.match(r"BOOT_IMAGE=/vmlinuz.* nospectre_v1 site=a\$b;c", before[0])
+        keys = {"targets": {"t": host.target("admin", allow_reboot=True)}, "boots": 2}
+        said = cli("run", cli.matrix(**DEMO | keys), "--out", "out").stderr
+        assert "its boot files are as they were" in said
+        rows = cli.export("out")
         assert states(rows) == STATES
         for row in rows:
             assert 'quiet site=a$b;c "acpi_osi=!Windows 2012" panic=10' in row["cmdline"]
+        assert "Tukey" in cli("report", "--anova", "out").stdout
+        assert not any("updates" in file.read_text() for file in cli.folder.glob("out/raw/*/*"))
+        assert host.fingerprint() == before
+        assert "UFW LIMIT BLOCK" not in host.sh("journalctl --no-pager _TRANSPORT=kernel")
+
+
+@pytest.mark.slow
+def test_the_main_job_with_fish_busybox_and_sudo_rs(cli):
+    with server(kinds()["unusual"]) as host:
+        assert "sudo-rs" in host.sh("sudo --version 2>&1")
+        assert host.sh("readlink /bin/sh") == "busybox\n"
+        before = host.fingerprint()
+        keys = {"targets": {"t": host.target("admin", allow_reboot=True)}, "boots": 1}
+        cli("run", cli.matrix(**DEMO | keys))
+        assert states(cli.export()) == STATES
         assert host.fingerprint() == before
 
 
