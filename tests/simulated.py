@@ -44,6 +44,13 @@ initrd /boot/initrd.img-5.10.0-1
     "bin/systemctl": '[ "$1" != reboot ] || touch $ROOT/rebooting; echo running',
     "bin/grub-probe": "case $1 in *=fs) echo ext2 ;; *) cat $ROOT/abstraction || true ;; esac",
     "bin/uname": '[ "$1" = -r ] && echo 6.1.0 || echo x86_64',
+    # As the real one: it reads the defaults, and then overwrites its output in place.
+    "bin/grub-mkconfig": """. $ROOT/etc/default/grub
+echo "linux /boot/vmlinuz $GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT" >"$2.new"
+echo '# next_entry custom.cfg' >>"$2.new"
+cat "$2.new" >"$2" && rm "$2.new"
+""",
+    "etc/default/grub": "GRUB_CMDLINE_LINUX_DEFAULT=quiet",
     "bin/kexec": "exit 1",
     "bin/sync": "",
     "bin/nice": '[ $# = 0 ] && echo -20 || { shift 2; exec "$@"; }',
@@ -61,6 +68,7 @@ class SimulatedHost(Host):
     def __init__(self, root):
         self.root = Path(root)
         self.connected = False
+        self.env = {"MITBENCH_STATE_HOME": "/var/lib"}
         # Gives more files for a boot's command line.
         self.kernel = lambda line: {}
         # Called with "before" and "after" around each script.
@@ -77,6 +85,10 @@ class SimulatedHost(Host):
             file.chmod(0o755)
         self.hand_over()
         return self
+
+    def stand_in(self, program, script):
+        self.write(f"bin/{program}", f"#!/bin/sh\n{script}\n")
+        (self.root / "bin" / program).chmod(0o755)
 
     def hand_over(self):
         """Lets its shell write the files that a test has made."""
@@ -97,7 +109,7 @@ class SimulatedHost(Host):
 
     def boot(self):
         """What GRUB and the kernel would do. `root=bad` panics, and `hang` hangs."""
-        line = self._one_shot() or STOCK
+        line = self._one_shot() or self._edited_default() or STOCK
         words = line.split()
         self.write("hung", "yes" if "hang" in words else "")
         line = STOCK if "root=bad" in words else line
@@ -130,6 +142,13 @@ class SimulatedHost(Host):
             return "BOOT_IMAGE=" + " ".join(shlex.split(found[1])).removeprefix(str(self.root))
         return None
 
+    def _edited_default(self):
+        if found := re.search(
+            r"^linux (.*mitbench\.boot=.*)", self.read("boot/grub/grub.cfg"), re.M
+        ):
+            return "BOOT_IMAGE=" + " ".join(shlex.split(found[1]))
+        return None
+
     def open(self, stop=None):
         if (self.root / "power-cycled").exists():
             (self.root / "power-cycled").unlink()
@@ -152,12 +171,14 @@ class SimulatedHost(Host):
             input=text.encode(),
             capture_output=True,
             cwd=self.root,
-            env={"PATH": f"{self.root}/bin:/usr/bin:/bin", "MITBENCH_STATE_HOME": "/var/lib"}
+            env=self.env
             | {
+                "PATH": f"{self.root}/bin:/usr/bin:/bin",
                 "ROOT": self.root,
                 "HOME": self.root,
                 "SUDO_USER": "nobody" if account else getpass.getuser(),
             },
+            start_new_session=True,
             **account,
         )
         if (self.root / "rebooting").exists():
@@ -196,6 +217,21 @@ def at_step(step, moment, act):
         if now == moment and next(steps) == step:
             act()
 
+    return watch
+
+
+def at_script(text, moment, act):
+    """A watcher that calls `act` before or after the first script that holds `text`.
+
+    Its `fired` tells whether there was one.
+    """
+
+    def watch(now, script):
+        if now == moment and text in script and not watch.fired:
+            watch.fired = True
+            act()
+
+    watch.fired = False
     return watch
 
 

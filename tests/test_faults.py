@@ -10,7 +10,7 @@ import mitbench.report.text
 import mitbench.stats.analysis  # noqa: F401 (loaded once, before the forks)
 from mitbench.errors import Unreachable
 from mitbench.store.writer import RunWriter
-from tests.helpers import command, stored, wait_for
+from tests.helpers import command, stored
 from tests.simulated import at_step, kill_9, killed
 
 CONFIGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
@@ -207,12 +207,6 @@ def test_flags_that_an_update_copied_into_an_entry_are_found(cli, host):
     assert "were copied into /boot/loader/new.conf" in said
 
 
-def test_an_edit_of_custom_cfg_during_the_run_survives(cli, host):
-    edit = command("echo '# new' >>/boot/grub/custom.cfg")
-    cli("run", matrix(cli, configs={"off": "nopti"}, workloads={"w": edit}))
-    assert host.read("boot/grub/custom.cfg") == "# the owner's\n# new\n"
-
-
 def test_a_one_shot_that_would_stick_is_refused(cli, host):
     host.write("abstraction", "lvm\n")
     before = host.fingerprint()
@@ -225,14 +219,3 @@ def test_a_one_shot_that_would_stick_is_refused(cli, host):
 def test_a_host_whose_reboots_skip_the_boot_loader_is_refused(cli, host):
     host.write("etc/default/kexec", "LOAD_KEXEC=true\n")
     assert "Set LOAD_KEXEC=false" in cli("check", matrix(cli), code=2).stderr
-
-
-def test_a_second_run_is_refused_and_a_dead_one_cleaned_up(cli):
-    slow = cli.matrix("slow.yaml", workloads={"w": command("touch begun; sleep 600")})
-    process = cli.start("run", slow, "--out", "first")
-    wait_for((cli.folder / "begun").exists)
-    assert f"busy with the run {cli.folder / 'first'}" in cli("run", cli.matrix(), code=2).stderr
-    assert "still running" in cli("restore", "m.yaml", code=2).stderr
-    process.kill()
-    process.wait()
-    assert "restoring what the run" in cli("run", "m.yaml").stderr

@@ -11,14 +11,14 @@ from mitbench.errors import TargetError
 from tests.guest.machines import WITH_TOOLS, server
 from tests.helpers import command, stored, wait_for
 
-pytestmark = [pytest.mark.guest, pytest.mark.slow]
+pytestmark = pytest.mark.guest
 
 
 def test_the_timer_spares_a_long_workload_and_restores_an_abandoned_host(cli):
     with server() as host:
         before = host.fingerprint()
         target = host.target(allow_reboot=True, fallback_timeout=20, after="touch /undrained")
-        workloads = {"long": command("sleep 45"), "last": command("sleep 5")}
+        workloads = {"long": command("sleep 35"), "last": command("sleep 5")}
         matrix = cli.matrix(targets={"t": target}, configs={"off": "nopti"}, workloads=workloads)
         process = cli.start("run", matrix, "--out", "out")
         wait_for(lambda: "): last" in cli.log or process.poll() is not None, 600)
@@ -36,6 +36,7 @@ def test_the_timer_spares_a_long_workload_and_restores_an_abandoned_host(cli):
         assert host.fingerprint() == before
 
 
+@pytest.mark.slow
 def test_a_reboot_during_a_sample_and_a_sudo_password(cli, monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     with server(WITH_TOOLS) as host:
@@ -65,16 +66,16 @@ cp -r /root/.ssh /home/admin/; chown -R admin: /home/admin""")
         assert host.fingerprint() == before
 
 
+@pytest.mark.slow
 def test_a_guest_that_hangs_is_reset_and_the_others_go_on(cli):
     target = {"qemu": {}, "reboot_timeout": 45, "idle_timeout": 0}
     configs = {"hangs": "rootdelay=9999", "off": "nopti"}
-    assert (
-        "cycling its power"
-        in cli("run", cli.matrix(targets={"vm": target}, configs=configs), code=3).stderr
-    )
+    said = cli("run", cli.matrix(targets={"vm": target}, configs=configs), code=3).stderr
+    assert said.count("cycling its power") == 2
     assert [row["config"] for row in cli.export()] == ["off"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_on_the_target_costs_one_sample(cli):
     with server() as host:
         before = host.fingerprint()
