@@ -23,6 +23,7 @@ class Sshd:
     def __init__(self, folder, state_home):
         folder.mkdir()
         self.folder, self.state_home = folder, state_home
+        self.home = folder
         self.silent = []
         self.user = getpass.getuser()
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -93,7 +94,7 @@ class Sshd:
             f"ListenAddress 127.0.0.1:{self.port}",
             f"HostKey {self.folder / 'host'}",
             f"AuthorizedKeysFile {self.authorized_keys}",
-            f"SetEnv MITBENCH_STATE_HOME={self.state_home} HOME={self.folder}",
+            f"SetEnv MITBENCH_STATE_HOME={self.state_home} HOME={self.home}",
             "PermitOpen 127.0.0.1:*",
             "PidFile none",
             "StrictModes no",

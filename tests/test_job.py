@@ -1,10 +1,13 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mitbench.hosts.facts import read_facts
 from mitbench.hosts.local import LocalHost
 from mitbench.runner.job import KEPT_BYTES, Job, _seconds, as_undo_step, run_job
 from mitbench.runner.tags import sweep_script
@@ -12,6 +15,23 @@ from tests.helpers import is_running, wait_for
 
 HOST = LocalHost(Path("/"))
 TAG = str(900_000_000 + os.getpid())
+
+
+@pytest.fixture(autouse=True, params=["dash", "bash", "busybox"])
+def sh(request, tmp_path, monkeypatch):
+    """Each test runs with each of these as /bin/sh. BusyBox goes without bash, as it often does."""
+    link = tmp_path / "sh"
+    link.symlink_to(shutil.which(request.param))
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    popen, start = subprocess.Popen, HOST._start
+
+    def rewritten(script, root):
+        if request.param == "busybox":
+            script = script.replace(b"-x /bin/bash", b"-x /nowhere")
+        return start(script.replace(b"/bin/sh -c", bytes(link) + b" -c"), root)
+
+    monkeypatch.setattr(subprocess, "Popen", lambda _, **options: popen([link], **options))
+    monkeypatch.setattr(HOST, "_start", rewritten)
 
 
 def run(script, timeout=60, **options):
@@ -32,6 +52,21 @@ def test_the_deadline_ends_even_a_script_that_ignores_it():
     ending = run("trap '' TERM; echo $$; sleep 600", timeout=0.2)
     assert "timed out" in ending.problem
     wait_for(lambda: not is_running(ending.output.stdout))
+
+
+def test_the_deadline_holds_with_the_timeout_of_busybox(tmp_path):
+    (tmp_path / "timeout").symlink_to(shutil.which("busybox"))
+    ending = run("echo $$; sleep 600", timeout=1)
+    assert "timed out" in ending.problem
+    wait_for(lambda: not is_running(ending.output.stdout))
+
+
+def test_the_facts_are_the_machines():
+    facts, system = read_facts(HOST), os.uname()
+    assert (facts.kernel, facts.arch) == (system.release, system.machine)
+    assert facts.cmdline == Path("/proc/cmdline").read_text().rstrip("\n")
+    assert facts.cpus == os.cpu_count()
+    assert facts.memory_mb and facts.cpu_flags
 
 
 @pytest.mark.parametrize("then", ["", "for n in $(seq 150); do (:); done", "sleep 2", "exit 1"])

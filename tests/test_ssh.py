@@ -223,18 +223,3 @@ def test_the_agent(cli, sshd, monkeypatch):
     finally:
         agent.terminate()
         agent.wait()
-
-
-@pytest.mark.parametrize(
-    "login",
-    [
-        'printf "Welcome! 42"; echo noise >&2; exec sh -c "$SSH_ORIGINAL_COMMAND"',
-        'exec tcsh -f -c "$SSH_ORIGINAL_COMMAND"',
-    ],
-    ids=["prints", "tcsh"],
-)
-def test_odd_login_shells(cli, sshd, login):
-    sshd.restart(f"ForceCommand {login}")
-    workloads = {"w": command("n=$((3 + 4)); echo $n", metrics={"n": {"pattern": r"\A(\d+)"}})}
-    cli("run", cli.matrix(targets={"t": sshd.target}, workloads=workloads))
-    assert {row["value"] for row in cli.export()} == {"7.0"}

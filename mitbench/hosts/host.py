@@ -19,8 +19,9 @@ log = logging.getLogger(__name__)
 MAX_OUTPUT_BYTES = 32 << 20
 
 # A running script yields what it has printed since the last time (stdout, stderr), at least
-# twice a second, and returns its exit status.
-Running = Generator[tuple[bytes, bytes], None, int]
+# twice a second, and returns its exit status. Before that it yields None for as long as its shell
+# is starting, which has a deadline of its own.
+Running = Generator[tuple[bytes, bytes] | None, None, int]
 
 
 @dataclass(frozen=True)
@@ -124,9 +125,12 @@ class Host(ABC):
                     chunks = next(running)
                 except StopIteration as end:
                     return Result(end.value, _unframe(stdout, mark), _unframe(stderr, mark))
-                for kept, chunk in zip((stdout, stderr), chunks, strict=True):
-                    kept += chunk
-                    del kept[:-MAX_OUTPUT_BYTES]
+                if chunks is None:
+                    deadline = time.monotonic() + timeout
+                else:
+                    for kept, chunk in zip((stdout, stderr), chunks, strict=True):
+                        kept += chunk
+                        del kept[:-MAX_OUTPUT_BYTES]
                 if stop:
                     stop.check()
                 if time.monotonic() > deadline:
@@ -146,6 +150,7 @@ def _frame(script: str, mark: str) -> bytes:
     # dropped link cuts short does nothing. The marks set off what login scripts print.
     return (
         f"(\necho {mark}; echo {mark} >&2\n"
+        "unset BASH_ENV ENV CDPATH\n"
         'export LC_ALL=C PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"\n'
         f"{script}\n) </dev/null\nexit $?\n"
     ).encode(errors="surrogateescape")

@@ -1,12 +1,14 @@
 """A host reached over SSH, as root or through sudo."""
 
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from shlex import quote
 
 import paramiko
 
-from mitbench.errors import TargetError, Unreachable
+from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.ssh_login import LINK_ERRORS, Login
@@ -15,6 +17,13 @@ from mitbench.stop import Stop
 
 # Only by sending something does a client learn that its peer has rebooted.
 _KEEPALIVE_SECONDS = 15
+# sudo and sudo-rs word their refusals differently, so any refusal may be for want of a password.
+_FIND_ROOT = """
+if [ "$(id -u)" = 0 ]; then echo root
+elif sudo -n sh -c : >/dev/null; then echo sudo
+elif command -v sudo >/dev/null; then echo password
+else echo none; fi
+"""
 # The password comes first on stdin, then "go". If sudo does not take it, `read` does.
 _WITH_PASSWORD = """sudo -S -k -p '' sh -c 'read a; [ "$a" = go ] || read a; exec sh'"""
 
@@ -25,6 +34,7 @@ class SshHost(Host):
         self.login = Login(address, prompts)
         self.root_shell: str | None = None
         self.root_preamble = b""
+        self.may_ask_for_root = False
         self.idle_shells: dict[str, Shell] = {}
         self.attendant: Shell | None = None
         self.attendant_script: str | None = None
@@ -34,9 +44,16 @@ class SshHost(Host):
         self.login.open(stop or Stop()).set_keepalive(_KEEPALIVE_SECONDS)
         self.attend(self.attendant_script)
         if self.root_shell is None:
-            found = self.run('[ "$(id -u)" = 0 ] && echo root || sudo -n sh -c :')
-            self.has_root = found.status == 0
-            self.root_shell = "sh" if found.stdout == "root\n" else "sudo -n sh"
+            self._find_root(stop)
+
+    def _find_root(self, stop: Stop | None) -> None:
+        found = self.run(_FIND_ROOT, what="look for root", stop=stop)
+        way = found.stdout.rstrip().rpartition("\n")[2]
+        if way not in ("root", "sudo", "password", "none"):
+            self.close()
+            raise LoginRefused(f"{self.name} gives no shell: {found.complaint}")
+        self.has_root, self.may_ask_for_root = way in ("root", "sudo"), way == "password"
+        self.root_shell = "sh" if way == "root" else "sudo -n sh"
 
     def seconds_to_wait(self) -> float:
         return self.login.pacing.seconds_to_wait(time.monotonic())
@@ -48,20 +65,26 @@ class SshHost(Host):
         if script:
             with self._link() as transport:
                 self.attendant = Shell(transport, "sh", f"({script}\n); exit\n".encode())
+            threading.Thread(target=_begin, args=[self.attendant], daemon=True).start()
 
     def ask_for_root(self) -> None:
-        if self.has_root or "password" not in self.run("sudo -n true").stderr:
+        if not self.may_ask_for_root:
             return
-        password = self.login.prompts.secret(f"sudo password for {self.login.address}")
-        if password is None:
+        self.may_ask_for_root = False
+        password = self.login.prompts.secret(f"sudo password for {self.name}")
+        if not password:
             return
-        # Tried alone first, or sudo would take the lines of a script for further guesses.
-        with self._link() as transport:
-            trial = Shell(transport, "sudo -S -k -p '' echo accepted", f"{password}\n".encode())
-            said = trial.rest()
-        if b"accepted" not in said:
-            raise TargetError(f"sudo on {self.login.address} refuses that password")
-        self.root_shell, self.root_preamble = _WITH_PASSWORD, f"{password}\ngo\n".encode()
+        # Tried alone first, or sudo would take the lines of a script for further guesses. printf is
+        # built into the shell, so no process has the password among its arguments.
+        script = f"printf '%s\\n' {quote(password)} | sudo -S -k -p '' sh -c :"
+        trial = self.run(script, what="try the sudo password")
+        if trial.status != 0:
+            raise TargetError(
+                f"sudo on {self.name} refuses: {trial.complaint}. Check the password, and that "
+                "the account may run `sudo sh`; or log in as root"
+            )
+        self.root_shell = _WITH_PASSWORD
+        self.root_preamble = f"{password}\ngo\n".encode(errors="surrogateescape")
         self.has_root = True
 
     def close(self) -> None:
@@ -70,7 +93,6 @@ class SshHost(Host):
         self.attendant = None
 
     def _start(self, script: bytes, root: bool) -> Running:
-        # The login shell may be fish or tcsh, so it gets to read little but "sh".
         command, preamble = "sh", b""
         if root and self.root_shell:
             command, preamble = self.root_shell, self.root_preamble
@@ -96,3 +118,10 @@ class SshHost(Host):
         except LINK_ERRORS:
             self.close()
             raise Unreachable("the connection was lost") from None
+
+
+def _begin(shell: Shell) -> None:
+    # The next script meets the same trouble, and reports it.
+    with suppress(Unreachable, *LINK_ERRORS):
+        for _ in shell.begin():
+            pass

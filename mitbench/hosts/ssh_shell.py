@@ -9,25 +9,39 @@ import secrets
 import select
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 
 import paramiko
 
+from mitbench.errors import Unreachable
 from mitbench.hosts.host import Running
-from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT
+from mitbench.hosts.ssh_login import LINK_ERRORS, LOGIN_SECONDS, TIMEOUT
 from mitbench.stop import POLL_SECONDS
+from mitbench.text import duration
+
+_READY = "mitbench-ready"
+# All that the login shell gets to read, in words that fish and tcsh take too. It runs the first
+# line of its input that is not empty. bash takes options from two variables, and cannot unset them.
+_LOGIN = (
+    "exec env -u SHELLOPTS -u BASHOPTS sh -c "
+    f"""'echo {_READY}; while read -r line && [ -z "$line" ]; do :; done; eval "$line"'"""
+)
+# An exported function would stand in for the program of its name, wherever `sh` is bash.
+_NO_FUNCTIONS = r"env $(env | sed -n 's/^\(BASH_FUNC_[^= ]*\)=.*/-u \1/p')"
+_ENTER_SECONDS = 0.5
 
 
 class Shell:
     """Its methods raise one of LINK_ERRORS when the link is lost."""
 
     def __init__(self, transport: paramiko.Transport, command: str, preamble: bytes = b"") -> None:
-        self.transport, self.has_served = transport, False
+        """`command` starts the `sh`, and `preamble` is the first that it reads."""
+        self.transport, self.has_begun, self.has_served = transport, False, False
+        self.opening = f"cd; exec {_NO_FUNCTIONS} {command}\n".encode() + preamble
         with self._watchdog():
             self.channel = transport.open_session(timeout=TIMEOUT)
-            self.channel.exec_command(command)
-        self._send(preamble)
+            self.channel.exec_command(_LOGIN)
 
     @property
     def has_ended(self) -> bool:
@@ -37,12 +51,38 @@ class Shell:
         with suppress(*LINK_ERRORS):
             self.channel.close()
 
+    def begin(self) -> Generator[None, None, bytes]:
+        """Waits until the start-up files are done. If they end the login, returns their words."""
+        began = entered = time.monotonic()
+        stdout = stderr = b""
+        for out, err in self._output():
+            stdout, stderr = stdout[-4000:] + out, stderr[-4000:] + err
+            # Only now, since a start-up file may read its input.
+            if f"{_READY}\n".encode() in stdout:
+                self._send(self.opening)
+                self.has_begun = True
+                return b""
+            if time.monotonic() - began > LOGIN_SECONDS:
+                raise Unreachable(
+                    f"the login shell did not start within {duration(LOGIN_SECONDS)}. Make its "
+                    "start-up files return early when the shell is not interactive"
+                )
+            if time.monotonic() - entered > _ENTER_SECONDS:
+                # For one that waits for the Enter key.
+                self._send(b"\n")
+                entered = time.monotonic()
+            yield None
+        return stdout + stderr
+
     def run(self, script: bytes) -> Running:
+        if not self.has_begun and (refusal := (yield from self.begin())):
+            yield b"", refusal
         mark = secrets.token_hex(8).encode()
         end = re.compile(mark + rb" (\d+)\n")
         # Through eval, not even a syntax error reaches past the script.
         quoted, last = script.replace(b"'", rb"'\''"), b"echo %s $status" % mark
-        self._send(b"(eval '%s') </dev/null; status=$?; %s; %s >&2\n" % (quoted, last, last))
+        line = b"(umask 022; eval '%s') </dev/null; status=$?; %s; %s >&2\n"
+        self._send(line % (quoted, last, last))
         held = [b"", b""]
         for chunks in self._output():
             held = [old + new for old, new in zip(held, chunks, strict=True)]
@@ -63,11 +103,6 @@ class Shell:
             raise EOFError
         yield held[0], held[1]
         return status
-
-    def rest(self) -> bytes:
-        """What a command that is no shell prints, once it has no more input."""
-        self.channel.shutdown_write()
-        return b"".join(stdout for stdout, _ in self._output())
 
     @contextmanager
     def _watchdog(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Runs a script on a target: timed there, ended there at its deadline, and leaving nothing."""
 
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from shlex import join, quote
@@ -35,6 +36,9 @@ newest && [ $new = $pid ]
 _TIMER_LINE = re.compile(r"mitbench-timer (\d+) (\S+) (\S+) (\S+) (\S+)\n")
 _END_LINE = re.compile(r"mitbench-end (\d+)\n")
 
+# Debian's static BusyBox runs its own applet for any name without a slash. Its `timeout` ends one
+# process only, its `setpriv` switches no user, and its `tail` is too slow for a flood.
+_FROM_PATH = "/usr/bin/env"
 _LOG_FILE = "log=$(mktemp -p /dev/shm 2>/dev/null || mktemp)"
 
 
@@ -67,6 +71,7 @@ def run_job(host: Host, job: Job, stop: Stop | None = None, only_while: str = ":
     timeout = job.timeout + _KILL_AFTER_SECONDS + _GRACE_SECONDS
     guard = f"{only_while} || exit {Undone.STATUS}"
     script = f"{guard}\n{supervised(job)}\nended=$?\n{guard}\nexit $ended"
+    began = time.monotonic()
     result = host.run(script, what=job.what, timeout=timeout, root=job.root, stop=stop)
     if result.status == Undone.STATUS:
         raise Undone
@@ -75,7 +80,9 @@ def run_job(host: Host, job: Job, stop: Stop | None = None, only_while: str = ":
     if timer is None:
         status = int(end[1]) if end else result.status
         output = Output(result.stdout, stderr, status)
-        if status in (124, 137):
+        # Where BusyBox has the only `timeout`, the status is that of the signal.
+        is_late = time.monotonic() - began >= int(job.timeout)
+        if status in (124, 137) or (status == 143 and is_late):
             return Ending(output, f"timed out after {duration(job.timeout)}; raise `timeout`")
         return Ending(output, output.complaint)
     output = Output(result.stdout, stderr, int(timer[1]), _seconds(*timer.groups()[1:]))
@@ -114,7 +121,7 @@ def supervised(job: Job) -> str:
     """The script that runs `job`, and ends its stderr with the lines that run_job reads."""
     tag = tagging_script(job.tag) if job.tag else ":"
     body = quote(_exports(job.env) + job.script)
-    timeout = f"timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
+    timeout = f"{_FROM_PATH} timeout -k {_KILL_AFTER_SECONDS} {job.timeout:g}"
     if job.pin:
         timeout += f" taskset -c {job.pin}"
     # Under sshd, bash reads .bashrc even with -c.
@@ -126,7 +133,7 @@ job() {{
     status=$?; echo "mitbench-end $status" >&4; return $status
 }}
 """
-    keep = f"tail -c {KEPT_BYTES}"
+    keep = f"{_FROM_PATH} tail -c {KEPT_BYTES}"
     if job.keep_children:
         # A server would hold a pipe open for as long as it lives.
         return f'{run}{_LOG_FILE}\njob 4>&2 >"$log" 2>&1 5>&-\n{keep} "$log"\nrm -f "$log"'
