@@ -1,7 +1,6 @@
 """A host reached over SSH, as root or through sudo."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from shlex import quote
@@ -15,8 +14,6 @@ from mitbench.hosts.ssh_login import LINK_ERRORS, Login
 from mitbench.hosts.ssh_shell import Shell
 from mitbench.stop import Stop
 
-# Only by sending something does a client learn that its peer has rebooted.
-_KEEPALIVE_SECONDS = 15
 # sudo and sudo-rs word their refusals differently, so any refusal may be for want of a password.
 _FIND_ROOT = """
 if [ "$(id -u)" = 0 ]; then echo root
@@ -41,7 +38,7 @@ class SshHost(Host):
 
     def open(self, stop: Stop | None = None) -> None:
         self.close()
-        self.login.open(stop or Stop()).set_keepalive(_KEEPALIVE_SECONDS)
+        self.login.open(stop or Stop())
         self.attend(self.attendant_script)
         if self.root_shell is None:
             self._find_root(stop)
@@ -56,7 +53,7 @@ class SshHost(Host):
         self.root_shell = "sh" if way == "root" else "sudo -n sh"
 
     def seconds_to_wait(self) -> float:
-        return self.login.pacing.seconds_to_wait(time.monotonic())
+        return self.login.seconds_to_wait()
 
     def attend(self, script: str | None) -> None:
         if self.attendant:
@@ -80,8 +77,8 @@ class SshHost(Host):
         trial = self.run(script, what="try the sudo password")
         if trial.status != 0:
             raise TargetError(
-                f"sudo on {self.name} refuses: {trial.complaint}. Check the password, and that "
-                "the account may run `sudo sh`; or log in as root"
+                f"sudo on {self.name} refuses: {trial.complaint.rstrip('.')}. Check the password, "
+                "and that the account may run `sudo sh`; or log in as root"
             )
         self.root_shell = _WITH_PASSWORD
         self.root_preamble = f"{password}\ngo\n".encode(errors="surrogateescape")

@@ -24,7 +24,7 @@ _READY = "mitbench-ready"
 # All that the login shell gets to read, in words that fish and tcsh take too. It runs the first
 # line of its input that is not empty. bash takes options from two variables, and cannot unset them.
 _LOGIN = (
-    "exec env -u SHELLOPTS -u BASHOPTS sh -c "
+    "exec /usr/bin/env -u SHELLOPTS -u BASHOPTS sh -c "
     f"""'echo {_READY}; while read -r line && [ -z "$line" ]; do :; done; eval "$line"'"""
 )
 # An exported function would stand in for the program of its name, wherever `sh` is bash.

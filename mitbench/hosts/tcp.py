@@ -14,13 +14,15 @@ GREETING_SECONDS = 30.0
 
 
 class Dialer:
-    def __init__(self, host: str, port: int) -> None:
-        self.host, self.port = host, port
+    def __init__(
+        self, host: str, port: int, source: str | None = None, family: int = socket.AF_UNSPEC
+    ) -> None:
+        self.host, self.port, self.source, self.family = host, port, source, family
         self.last_good: tuple[Any, ...] | None = None
 
     def connect(self, stop: Stop) -> socket.socket:
         """Tries the name's addresses one after another. Raises OSError."""
-        found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(self.host, self.port, self.family, socket.SOCK_STREAM)
         *others, last = sorted(found, key=lambda one: one[4] != self.last_good)
         for family, *_, address in others:
             with suppress(OSError):
@@ -30,6 +32,11 @@ class Dialer:
     def _connect(self, family: int, address: tuple[Any, ...], stop: Stop) -> socket.socket:
         with socket.socket(family) as link:
             link.settimeout(CONNECT_SECONDS)
+            if self.source:
+                try:
+                    link.bind((self.source, 0))
+                except OSError as error:
+                    raise OSError(f"BindAddress {self.source}: {error.strerror}") from None
             link.connect(address)
             # Nagle's algorithm adds 40 ms to every command.
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
