@@ -100,7 +100,8 @@ class SimulatedHost(Host):
         (self.root / name).write_text(text)
 
     def read(self, name):
-        return (self.root / name).read_text() if (self.root / name).exists() else ""
+        file = self.root / name
+        return file.read_text(errors="replace") if file.exists() else ""
 
     def fingerprint(self):
         files = [file for name in ("boot", "etc", "var") for file in (self.root / name).rglob("*")]

@@ -46,15 +46,15 @@ done""",
     "cp": 'for last; do :; done; readlink -f "$last" >>$ROOT/unflushed; exec /bin/cp "$@"',
     "mv": """[ $# = 2 ] || { option=$1; shift; }
 grep -qxF "$(readlink -f "$1")" $ROOT/flushed || readlink -f "$2" >>$ROOT/unflushed
-: >$ROOT/flushed
+grep -vxF "$(readlink -f "$1")" $ROOT/flushed >$ROOT/rest; cat $ROOT/rest >$ROOT/flushed
 exec /bin/mv $option "$@" """,
     "dd": 'exec /bin/dd "$@"',
 }
 
 
 @pytest.mark.parametrize("boot", ["grub", "grub-persistent"])
-@pytest.mark.parametrize("part", range(4))
-def test_a_power_cut_before_any_command_leaves_each_file_whole(cli, host, boot, part):
+@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_power_cut_before_any_command_leaves_each_file_whole(cli, host, boot, stride):
     grubenv(host, "set", "owner=mine")
     for name, script in STAND_INS.items():
         host.stand_in(name, CUT + script)
@@ -78,12 +78,12 @@ def test_a_power_cut_before_any_command_leaves_each_file_whole(cli, host, boot, 
             raise Unreachable("the connection was lost")
 
     host.watch = lose_power
-    for number in range(1 + part, commands + 1, 4):
+    for number in range(commands, 0, -stride):
         host.write("count", "0")
         host.write("cut-at", str(number))
         cli("run", "m.yaml", "--out", f"cut-{number}")
         assert host.fingerprint() == before, number
-    assert len(cuts) == len(range(1 + part, commands + 1, 4)) > 8
+    assert len(cuts) == len(range(commands, 0, -stride)) > 5
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -22,9 +22,7 @@ TARGET = {"t": {"ssh": "simulated", "idle_timeout": 0}}
 
 @pytest.fixture
 def host(make_host):
-    host = make_host("simulated")
-    host.open()
-    return host
+    return make_host("simulated")
 
 
 @pytest.fixture
@@ -32,6 +30,11 @@ def from_afar(monkeypatch):
     """The commands of the test see no process of a run, as on another machine."""
     monkeypatch.setattr(owners, "_process_space", lambda: "elsewhere")
     monkeypatch.setattr(owners, "RECENT_SECONDS", 3)
+
+
+def folder_of(host):
+    host.open()
+    return StateFolder.of(host)
 
 
 def start_a_slow_run(cli, target):
@@ -78,7 +81,7 @@ def test_force_undoes_a_live_run_which_stores_no_sample_after_that(cli, sshd):
 
 def test_a_recent_word_is_waited_out(cli, host, monkeypatch):
     matrix = cli.matrix(targets=TARGET)
-    StateFolder.of(host).claim(STRANGER)
+    folder_of(host).claim(STRANGER)
     said = cli("restore", matrix, "--wait", 1, code=2).stderr
     assert "it was there" in said
     assert "--force" in said
@@ -88,9 +91,9 @@ def test_a_recent_word_is_waited_out(cli, host, monkeypatch):
 
 def test_a_run_that_has_been_silent_for_an_hour_is_cleared_by_the_next(cli, host):
     matrix = cli.matrix(targets=TARGET)
-    StateFolder.of(host).claim(STRANGER)
+    folder_of(host).claim(STRANGER)
     assert "busy with the run elsewhere" in cli("run", matrix, code=2).stderr
-    host.run(f"touch -d @{time.time() - 4000:.0f} /var/lib/mitbench.run.*")
+    folder_of(host).host.run(f"touch -d @{time.time() - 4000:.0f} /var/lib/mitbench.run.*")
     assert "restoring what the run elsewhere" in cli("run", matrix).stderr
 
 
@@ -123,26 +126,26 @@ def test_a_run_that_waited_for_consent_does_not_undo_one_that_began_meanwhile(
     class Overtaken(Prompts):
         def confirm(self, question):
             host.run("rm -r /var/lib/mitbench")
-            StateFolder.of(host).claim(STRANGER)
+            folder_of(host).claim(STRANGER)
             return True
 
     monkeypatch.setattr(asking, "prompts", Overtaken)
     boot = host.read("proc/sys/kernel/random/boot_id")
     assert "busy with the run elsewhere" in cli("run", "m.yaml", code=3).stderr
     assert host.read("proc/sys/kernel/random/boot_id") == boot
-    assert StateFolder.of(host).owner() == STRANGER
+    assert folder_of(host).owner() == STRANGER
 
 
 def test_a_run_that_has_lost_its_host_neither_reboots_nor_restores_it(cli, host):
     def take_over():
         host.run("rm -r /var/lib/mitbench*")
-        StateFolder.of(host).claim(STRANGER)
+        folder_of(host).claim(STRANGER)
 
     host.watch = at_script("script-check", "after", take_over)
     boot = host.read("proc/sys/kernel/random/boot_id")
     cli("run", cli.matrix(targets=TARGET, configs={"off": "nopti"}), "-y", code=3)
     assert host.read("proc/sys/kernel/random/boot_id") == boot
-    assert StateFolder.of(host).owner() == STRANGER
+    assert folder_of(host).owner() == STRANGER
 
 
 def test_a_dead_runs_boot_is_not_ended_without_consent(cli, host):
@@ -169,16 +172,16 @@ def test_a_hypervisor_whose_guest_is_down_is_not_rebooted_without_consent(cli, h
 def test_runs_with_and_without_root_see_each_other(cli, host):
     matrix, before = cli.matrix(targets=TARGET), host.fingerprint()
     host.env, host.has_root = {"XDG_STATE_HOME": "/run/home"}, False
-    StateFolder.of(host).claim(STRANGER)
+    folder_of(host).claim(STRANGER)
     host.has_root = True
     assert "busy with the run elsewhere" in cli("run", matrix, code=2).stderr
     with pytest.raises(TargetError, match="has become busy"):
-        StateFolder.of(host).claim(replace(STRANGER, run="second"))
+        folder_of(host).claim(replace(STRANGER, run="second"))
     cli("restore", matrix, "--force")
     assert host.fingerprint() == before
     assert not (host.root / "run/home/mitbench").exists()
 
-    StateFolder.of(host).claim(STRANGER)
+    folder_of(host).claim(STRANGER)
     host.has_root = False
     assert "busy with a run of another user" in cli("run", matrix, code=2).stderr
     assert "needs root" in cli("restore", matrix, code=4).stderr

@@ -22,6 +22,7 @@ from mitbench.hosts.ssh_config import resolve
 from mitbench.hosts.tcp import Dialer
 from mitbench.hosts.waiting import reconnect
 from mitbench.stop import Stop
+from tests.helpers import wait_for
 from tests.sshd import AWAY
 
 OUTCOMES = st.lists(st.sampled_from([None, Unreachable(), LoginRefused()]), max_size=40)
@@ -105,9 +106,8 @@ def test_a_host_that_refuses_the_login_is_given_up_before_it_would_ban_us(sshd, 
     sshd.authorized_keys.write_text("")
     with host_for(sshd) as host, pytest.raises(LoginRefused, match="gave up"):
         reconnect(host, 60, Stop(), partial(is_up, host))
-    assert (
-        len(host.login.pacing.refusals) == (sshd.folder / "log").read_text().count("preauth") == 4
-    )
+    wait_for(lambda: sshd.failed_logins == 4)
+    assert host.seconds_to_wait() > 500
 
 
 def test_a_host_on_its_way_down_is_asked_over_the_connection_that_it_has(sshd):

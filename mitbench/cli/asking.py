@@ -21,7 +21,7 @@ class _Terminal(Prompts):
         return click.confirm(question, err=True)
 
     def secret(self, question: str) -> str | None:
-        return str(click.prompt(question, hide_input=True, err=True))
+        return str(click.prompt(question, "", hide_input=True, show_default=False, err=True))
 
 
 def prompts() -> Prompts:

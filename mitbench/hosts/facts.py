@@ -65,7 +65,7 @@ def is_this_machine(boot_id: str) -> bool:
 
 
 def read_facts(host: Host) -> Facts:
-    return parse_facts(host.run(_SCRIPT).stdout)
+    return parse_facts(host.run(_SCRIPT, what="read the facts").stdout)
 
 
 def parse_facts(text: str) -> Facts:

@@ -68,6 +68,10 @@ class Host(ABC):
     def open(self, stop: Stop | None = None) -> None:
         """Connect afresh, once the host may be called again. `stop` ends the waiting."""
 
+    @property
+    def is_open(self) -> bool:
+        return True
+
     def seconds_to_wait(self) -> float:
         """Until the host may be called again."""
         return 0
@@ -102,6 +106,8 @@ class Host(ABC):
         The log has `what`, or else the script's beginning. So a script that holds a password or a
         user's text needs a `what`.
         """
+        if not self.is_open:
+            raise Unreachable("the connection was lost")
         what, began = what or f"`{' '.join(script[:400].split())[:80]}`", time.monotonic()
         outcome = "abandoned"
         try:

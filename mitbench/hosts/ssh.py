@@ -52,6 +52,10 @@ class SshHost(Host):
         self.has_root, self.may_ask_for_root = way in ("root", "sudo"), way == "password"
         self.root_shell = "sh" if way == "root" else "sudo -n sh"
 
+    @property
+    def is_open(self) -> bool:
+        return self.login.transport is not None
+
     def seconds_to_wait(self) -> float:
         return self.login.seconds_to_wait()
 

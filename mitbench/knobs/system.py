@@ -63,7 +63,7 @@ class SwapOff(Knob):
         # `swapon -a` would miss zram, which only its unit sets up again. The kernel numbers those
         # without a priority as they come.
         undo = [
-            f"swapon --noheadings --show=NAME | grep -qxF {quote(file)} || "
+            f"/usr/bin/env swapon --noheadings --show=NAME | grep -qxF {quote(file)} || "
             f'systemctl start "$(systemd-escape -p --suffix=swap {quote(file)})" || '
             f"swapon {f'-p {priority} ' * (priority >= 0)}{quote(file)}"
             for file, _, priority in sorted(view.swaps, key=lambda swap: -swap[2])

@@ -43,7 +43,7 @@ class UnixBench(Workload):
     def prepare_script(self, site: Site) -> str:
         return f"""run=$(readlink -f "$(command -v {quote(self.tools()[0].program)})")
 cd {quote(site.data)}
-cp -R --preserve=timestamps "${{run%/*}}/." .
+/usr/bin/env cp -R --preserve=timestamps "${{run%/*}}/." .
 chmod -R u+w .
 chmod 700 .
 make all"""

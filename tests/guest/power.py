@@ -16,7 +16,7 @@ from tests.guest.machines import server
 
 OWNERS_MENU = b"# the owner's\nmenuentry 'Halt' { halt }"
 _STAND_IN = r"""#!/bin/sh
-case "$*" in *"/dev/shm/"* | *" list") ;; *)
+case "$*" in */dev/shm/* | *" list" | "-c "*) ;; *)
     exec 7<>/dev/ttyS1
     echo "point ${state:+undo}:${0##*/} $*" >&7
     # A journal commit makes names and sizes last, but not what a file holds: the worst case.

@@ -68,10 +68,11 @@ def check_client_needs(host: Host, facts: Facts, matrix: Matrix) -> Needs:
 
 
 def _lookup(tools: list[Tool]) -> str:
-    # dash's `command -v` accepts any path that exists.
+    # dash's `command -v` accepts any path that exists, and BusyBox's gives an applet's bare name.
     return "\n".join(
-        f'[ -x "$(command -v {quote(tool.program)})" ] || echo {quote(tool.program)}'
-        for tool in tools
+        f"found=$(command -v {name}); case $found in '') false ;; */*) [ -x \"$found\" ] ;; esac "
+        f"|| echo {name}"
+        for name in (quote(tool.program) for tool in tools)
     )
 
 

@@ -56,7 +56,7 @@ class Jobs:
 
     def version(self) -> Job | None:
         script = self.workload.version_script(self.site)
-        return self._own(script, 120) if script else None
+        return replace(self._own(script, 120), what="read a version") if script else None
 
     def reset(self) -> Job | None:
         return self._server(self.workload.reset_script(self.site))

@@ -31,7 +31,7 @@ IFS=: read -r USER _ _ gid _ HOME _ <<END
 $(getent passwd $uid)
 END
 export USER HOME LOGNAME="$USER"; cd "$HOME" 2>/dev/null || cd /
-exec setpriv --reuid $uid --regid "$gid" --init-groups sh -c "$script"
+exec /usr/bin/env setpriv --reuid $uid --regid "$gid" --init-groups sh -c "$script"
 """
 _TAKEN = 75
 # sshd may take this long to start, and until then a run cannot have spoken.
