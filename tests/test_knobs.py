@@ -263,3 +263,15 @@ def test_apply_does_only_what_it_is_asked_and_can(cli, make_host):
     assert "no target 'other'" in apply("knobs: [aslr-off]\ntarget: other", code=2).stderr
     assert "Set: aslr-off\n" in apply("knobs: [isolation, aslr-off]", "--no-reboot").stdout
     assert host.read("proc/sys/kernel/random/boot_id") == boot
+
+
+def test_apply_with_hooks_and_a_knob_that_fails_restores_the_others(cli, make_host):
+    interval = "proc/sys/vm/stat_interval"
+    host = host_with(make_host, {ASLR: 1, interval: 1})
+    (host.root / interval).chmod(0o444)
+    before = host.fingerprint()
+    hooks = {"before": "touch /var/lib/drained", "after": "rm /var/lib/drained"}
+    cli.matrix(targets={"t": TARGET["t"] | hooks})
+    tuning = cli.write("t.yaml", "format: 1\nknobs: [aslr-off, stat-interval]")
+    assert "stat-interval does not hold" in cli("tune", "m.yaml", "--apply", tuning, code=3).stderr
+    assert (host.read(ASLR), host.fingerprint()) == ("1\n", before)

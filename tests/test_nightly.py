@@ -115,6 +115,15 @@ def test_a_cancelled_job_restores_its_target(cli, job):
     assert not (cli.folder / "state/mitbench").exists()
 
 
+def test_a_job_that_finds_its_target_busy_leaves_that_run_alone(cli, sshd, job):
+    slow = {"w": command(f"cd {cli.folder}; touch begun; until [ -e go ]; do sleep 0.1; done")}
+    theirs = cli.start("run", cli.matrix(targets={"db1": sshd.target}, workloads=slow))
+    wait_for((cli.folder / "begun").exists)
+    assert [job(step).wait() for step in ("measure", "restore")] == [2, 0]
+    cli.write("go", "")
+    assert theirs.wait(60) == 0
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_github_recipe_passes_actionlint():
     subprocess.run(["actionlint", RECIPES / "github.yml"], check=True)
