@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+from mitbench.diagnostics import Diagnostic
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -15,6 +17,14 @@ class Exit(IntEnum):
 
 class MitbenchError(Exception):
     """Shown as its message alone, so the message names the cause and the fix."""
+
+    code = "failed"
+    """Of the Diagnostic that stands for it, where it ends only one target's work."""
+
+    def __init__(self, message: str = "", diagnostics: Iterable[Diagnostic] = ()) -> None:
+        super().__init__(message)
+        self.diagnostics = list(diagnostics)
+        """The problems that the checks have found, if that is the cause."""
 
 
 class InputError(MitbenchError):
@@ -28,14 +38,19 @@ class TargetError(MitbenchError):
 class Unreachable(TargetError):
     """The target does not answer. Whatever it was asked to do may or may not have happened."""
 
+    code = "unreachable"
+
 
 class LoginRefused(Unreachable):
     """The host answered and said no. A booting one does that for a while."""
+
+    code = "login-refused"
 
 
 class Undone(TargetError):
     """The run no longer has the target, so nothing more may be changed or measured there."""
 
+    code = "undone"
     STATUS = 76
     """Of a script that finds this out."""
 

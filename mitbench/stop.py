@@ -1,5 +1,6 @@
 """A request to stop, honoured only at points where stopping is safe."""
 
+import threading
 import time
 
 POLL_SECONDS = 0.1
@@ -10,8 +11,17 @@ class Interrupted(Exception):
 
 
 class Stop:
-    # A plain flag, because a signal handler may not take the lock inside threading.Event.
-    requested = False
+    def __init__(self, event: threading.Event | None = None) -> None:
+        """`event` is a caller's way to make the request."""
+        self.event, self.is_flagged = event, False
+
+    def request(self) -> None:
+        # A plain flag, because a signal handler may not take the lock inside threading.Event.
+        self.is_flagged = True
+
+    @property
+    def requested(self) -> bool:
+        return self.is_flagged or bool(self.event and self.event.is_set())
 
     def check(self) -> None:
         if self.requested:

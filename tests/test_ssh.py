@@ -112,7 +112,7 @@ def test_a_shell_that_does_not_answer_is_a_lost_link(sshd, monkeypatch):
 
 def test_an_abandoned_script_does_not_hold_up_the_next(sshd):
     stop = Stop()
-    stop.requested = True
+    stop.request()
     with host_for(sshd) as host:
         host.open()
         with pytest.raises(Interrupted):

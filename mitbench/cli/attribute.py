@@ -7,15 +7,19 @@ import click
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import matrix_argument
 from mitbench.cli.output import refuse_overwriting
-from mitbench.cli.request import Request, request_options
+from mitbench.cli.measuring import at_the_terminal, boots_option, conclude, request_options
 from mitbench.errors import InputError
 
 
 @click.command()
 @matrix_argument
 @request_options
+@boots_option
+@click.option(
+    "--dry-run", is_flag=True, help="Show the configs and the duration, and change nothing."
+)
 @outlet_options()
-def attribute(file: Path, outlet: Outlet, **options: Any) -> None:
+def attribute(file: Path, outlet: Outlet, boots: int | None, **options: Any) -> None:
     """Find out which mitigation costs what.
 
     Takes a matrix's targets and workloads, and chooses the configs itself. Given the folder of
@@ -23,21 +27,23 @@ def attribute(file: Path, outlet: Outlet, **options: Any) -> None:
 
     \b
     Examples:
+      mitbench attribute matrix.yaml --dry-run
       mitbench attribute matrix.yaml --out results/why
       mitbench attribute results/why -o why.html
     """
-    from mitbench.cli.planning import Study
-    from mitbench.cli.running import carry_out
-    from mitbench.matrix.load import load_matrix
-    from mitbench.studies.screening import choose_configs
+    from mitbench.api import measuring
+    from mitbench.api.request import Request
+    from mitbench.studies.rounds import Extent
 
     refuse_overwriting(outlet.file, [file])
     report = partial(_report, outlet)
     if file.is_dir():
         report(file)
         return
-    matrix, study = load_matrix(file, mode="flags"), Study("attribute", choose_configs)
-    click.get_current_context().exit(carry_out(matrix, Request(**options), report, study))
+    request = Request(**options)
+    with at_the_terminal(["plan"] if request.dry_run else []) as (controls, signals):
+        outcome = measuring.attribute(file, request, Extent(boots), controls)
+    conclude(outcome, signals, report)
 
 
 def _report(outlet: Outlet, folder: Path) -> None:

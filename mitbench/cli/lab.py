@@ -92,14 +92,14 @@ def up(cpus: int, kind: str | None, packages: tuple[str, ...]) -> None:
     import json
 
     from mitbench.lab import standing
-    from mitbench.lab.guest import Image, Machine
+    from mitbench.lab.guest import Image, GuestSpec
     from mitbench.lab.image import ensure_image
 
     recipe, guest = _recipe(kind, packages), standing.find()
     if guest:
         complain("The guest is up already. `mitbench lab down` ends it.")
     else:
-        guest = standing.start(ensure_image(recipe, complain), Machine(cpus), recipe.user)
+        guest = standing.start(ensure_image(recipe, complain), GuestSpec(cpus), recipe.user)
     image = Image(Path(guest.image))
     say(
         f"targets:\n  lab:\n    ssh: {guest.user}@127.0.0.1:{guest.port}\n"

@@ -26,12 +26,15 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 matrix_argument = click.argument("file", metavar="MATRIX", type=click.Path(path_type=Path))
 target_option = click.option(
     "--target",
-    "wanted",
+    "targets",
     metavar="NAME",
     multiple=True,
     help="Only this target or pool. Repeatable.",
 )
 login_options = together(
+    click.option(
+        "--target", "targets", metavar="NAME", multiple=True, help="The target, if HOST is a matrix."
+    ),
     click.option("--identity", type=EXISTING_FILE, help="The private key for HOST."),
     click.option("--known-hosts", type=EXISTING_FILE, help="The file with HOST's key."),
 )
@@ -52,6 +55,17 @@ class Percent(click.ParamType):  # type: ignore[type-arg]
             least = "from 0 to" if self.zero else "above 0 and"
             self.fail(f"expected a percentage {least} under 100, not '{value}'", param, ctx)
         return percent
+
+
+class NamedPercent(Percent):
+    name = "[name=]pct"
+
+    def __init__(self) -> None:
+        super().__init__(zero=False)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        name, _, percent = str(value).rpartition("=")
+        return name.strip(), super().convert(percent, param, ctx)
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg]

@@ -1,10 +1,9 @@
-from contextlib import closing
 from pathlib import Path
 from shlex import join
 
 import click
 
-from mitbench.cli import targets
+from mitbench.cli.measuring import at_the_terminal
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import Duration, login_options
 from mitbench.cli.output import complain, refuse_overwriting
@@ -16,7 +15,7 @@ from mitbench.errors import InputError
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--pid", type=click.IntRange(1), help="Watch this process and its children instead.")
 @click.option("--time", "seconds", type=Duration(), default="10s", help="For --pid. Default: 10s.")
-@click.option("--host", metavar="HOST", help="Where the program runs. Default: this machine.")
+@click.option("--host", metavar="HOST", help="Where the program runs: user@host, an alias or a matrix. Default: this machine.")
 @login_options
 @click.option(
     "--as", "runs_as", metavar="CONFIG", help="What that machine runs as now. Default: detected."
@@ -32,6 +31,7 @@ def predict(
     host: str | None,
     identity: Path | None,
     known_hosts: Path | None,
+    targets: tuple[str, ...],
     runs_as: str | None,
     baseline: str | None,
     any_cpu: bool,
@@ -49,10 +49,9 @@ def predict(
     """
     if bool(command) == bool(pid):
         raise InputError("give either a command after `--`, or a running process with --pid")
-    from mitbench.cli.signals import Signals
+    from mitbench.api.hosts import HostName, count_entries, open_host
     from mitbench.hosts.facts import read_facts
     from mitbench.report import prediction as report
-    from mitbench.runner.measure.watching import watch
     from mitbench.stats.nights import condense
     from mitbench.store.sources import read_source
     from mitbench.studies import predict as study
@@ -61,13 +60,12 @@ def predict(
     night = condense(str(calibration), read_source(calibration), baseline)
     # One word is a shell's line, as with ssh.
     script = command[0] if len(command) == 1 else join(command)
-    with Signals() as signals, closing(targets.host_named(host, identity, known_hosts)) as machine:
-        machine.open()
+    name = HostName(host, identity, known_hosts, targets)
+    with at_the_terminal() as (controls, _), open_host(name, controls) as machine:
         facts = read_facts(machine)
         chosen = study.calibrate(night, facts, any_cpu, runs_as)
-        machine.ask_for_root()
         complain(f"Watching {script or f'process {pid}'}")
-        counts = watch(machine, facts, script, pid, seconds, signals.stop)
+        counts = count_entries(machine, facts, script, pid, seconds, controls.stop)
     result = study.predict(chosen, counts, is_service=bool(pid))
     outlet.show(
         lambda: report.outline(result, script or f"process {pid}"),

@@ -5,19 +5,24 @@ from typing import Any
 import click
 
 from mitbench.cli.formats import Outlet
-from mitbench.cli.options import Duration, Percent, matrix_argument
+from mitbench.cli.measuring import at_the_terminal, boots_option, conclude, request_options
+from mitbench.cli.options import Duration, NamedPercent, matrix_argument
 from mitbench.cli.output import complain
-from mitbench.cli.request import Request, request_options
 
 
 @click.command()
 @matrix_argument
 @request_options
+@boots_option
 @click.option(
     "--max-time", type=Duration(), help="Begin no round that would end later than this, as in 2h."
 )
 @click.option(
-    "--precision", type=Percent(zero=False), help="Add rounds until every interval is within ±this."
+    "--precision",
+    type=NamedPercent(),
+    multiple=True,
+    help="Add rounds until every interval is within ±PCT, or those of the workload or metric NAME. "
+    "Repeatable.",
 )
 @click.option(
     "--max-boots",
@@ -25,18 +30,31 @@ from mitbench.cli.request import Request, request_options
     metavar="N",
     help="The most rounds for --precision. Default: 30, or twice `boots`.",
 )
-def run(file: Path, **options: Any) -> None:
+def run(
+    file: Path,
+    boots: int | None,
+    precision: tuple[tuple[str, float], ...],
+    max_boots: int | None,
+    **options: Any,
+) -> None:
     """Run a matrix, restore the targets, and print the report.
 
     \b
-    Example:
+    Examples:
       mitbench run matrix.yaml --out results/db1 --yes
+      mitbench run matrix.yaml --out results/db1 --resume --boots 8
     """
-    request = Request(**options)
-    from mitbench.cli.running import carry_out
-    from mitbench.matrix.load import load_matrix
+    from mitbench.api.request import Request
 
-    click.get_current_context().exit(carry_out(load_matrix(file), request, _report))
+    request = Request(**options)
+    from mitbench.api import measuring
+    from mitbench.matrix.load import load_matrix
+    from mitbench.studies.rounds import Extent
+
+    matrix, extent = load_matrix(file), Extent(boots, dict(precision), max_boots)
+    with at_the_terminal() as (controls, signals):
+        outcome = measuring.run(matrix, request, extent, controls)
+    conclude(outcome, signals, _report)
 
 
 def _report(folder: Path) -> None:

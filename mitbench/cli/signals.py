@@ -43,10 +43,10 @@ class Signals:
         if not self.deferred:
             raise SystemExit(128 + number)
         self.received.append(number)
-        self.stop.requested = True
+        self.stop.request()
         presses = self.received.count(signal.SIGINT)
         if presses >= _PRESSES_TO_ABANDON:
-            self.abandon.requested = True
+            self.abandon.request()
             return
         text = "Stopping, and restoring the targets."
         if presses == _PRESSES_TO_ABANDON - 1:

@@ -1,12 +1,15 @@
-from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from mitbench.cli import targets
+from mitbench.cli.measuring import at_the_terminal
 from mitbench.cli.options import EXISTING_FILE, login_options
 from mitbench.cli.output import deliver
 from mitbench.errors import InputError
+
+if TYPE_CHECKING:
+    from mitbench.api.hosts import HostName
 
 
 @click.command()
@@ -21,24 +24,28 @@ def status(
     dump: Path | None,
     identity: Path | None,
     known_hosts: Path | None,
+    targets: tuple[str, ...],
     format_: str,
 ) -> None:
     """Show a machine's mitigations in plain words.
 
-    HOST is user@host, user@host:port or an alias from ~/.ssh/config; without it, this machine.
-    Needs no root, and changes nothing.
+    HOST is user@host, user@host:port, an alias from ~/.ssh/config, or a matrix; without it, this
+    machine. Needs no root, and changes nothing.
 
     \b
-    Example:
+    Examples:
       mitbench status admin@db1.example
+      mitbench status matrix.yaml --target db1
     """
+    from mitbench.api.hosts import HostName
     from mitbench.report import status as report
 
+    name = HostName(host, identity, known_hosts, targets)
     if host and dump:
         raise InputError("give either HOST or --from")
     # No host name has a slash in it.
-    dump = Path(host) if host and "/" in host and "://" not in host else dump
-    about, files = _saved(dump) if dump else _live(host, identity, known_hosts)
+    dump = Path(host) if host and "/" in host and "://" not in host and not name.is_matrix else dump
+    about, files = _saved(dump) if dump else _live(name)
     deliver((report.render_json if format_ == "json" else report.render_text)(about, files), None)
 
 
@@ -55,14 +62,12 @@ def _saved(dump: Path) -> tuple[dict[str, str], dict[str, str]]:
     return {}, files
 
 
-def _live(
-    destination: str | None, identity: Path | None, known_hosts: Path | None
-) -> tuple[dict[str, str], dict[str, str]]:
+def _live(name: "HostName") -> tuple[dict[str, str], dict[str, str]]:
+    from mitbench.api.hosts import open_host
     from mitbench.hosts.facts import read_facts
     from mitbench.kernel.cmdline import parse
 
-    with closing(targets.host_named(destination, identity, known_hosts)) as host:
-        host.open()
+    with at_the_terminal() as (controls, _), open_host(name, controls) as host:
         facts = read_facts(host)
     flags = " ".join(map(str, parse(facts.cmdline).mitigation_flags))
     about = {"host": facts.hostname, "cpu": facts.cpu, "microcode": facts.microcode}

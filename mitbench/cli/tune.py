@@ -1,14 +1,19 @@
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import Duration, Percent
-from mitbench.cli.request import Request, request_options
+from mitbench.cli.measuring import at_the_terminal, conclude, request_options
+from mitbench.cli.output import complain, deliver, refuse_overwriting, say
 from mitbench.errors import InputError
+
+if TYPE_CHECKING:
+    from mitbench.studies.tune.conduct import Result
 
 
 @click.command()
@@ -60,16 +65,37 @@ def tune(
       mitbench tune matrix.yaml --out results/quiet
       mitbench tune --apply results/quiet/tuning.yaml
     """
-    from mitbench.cli.tune_apply import apply
-    from mitbench.cli.tune_search import search
+    from mitbench.api.request import Request
+    from mitbench.api.tuning import apply, search
     from mitbench.studies.tune.request import Wishes
 
     request = Request(**options)
     wishes = Wishes(strategy, fast, no_reboot, all_cores, dangerous, stop_at, list(workloads))
     if tuning:
-        code = apply(tuning, file, request, wishes)
+        with at_the_terminal() as (controls, signals):
+            outcome, advice = apply(tuning, file, request, wishes, controls)
+        if advice:
+            say("\n".join(advice))
+        else:
+            conclude(outcome, signals, lambda path: None)
     elif file:
-        code = search(file, request, wishes, outlet)
+        refuse_overwriting(outlet.file, [file])
+        with at_the_terminal() as (controls, signals):
+            outcome, target, result = search(file, request, wishes, controls)
+        conclude(outcome, signals, partial(_save_and_show, result, file, target, outlet))
     else:
         raise InputError("name a matrix, or a tuning with --apply")
-    click.get_current_context().exit(code)
+
+
+def _save_and_show(
+    result: Result | None, matrix_file: Path, target: str, outlet: Outlet, path: Path
+) -> None:
+    from mitbench.matrix.tuning import Tuning
+    from mitbench.report import tuning as report
+    from mitbench.store.folder import TUNING
+
+    if result:
+        tuning = Tuning(result.knobs, str(matrix_file.absolute()), target)
+        deliver(tuning.text(report.answer(result)), path / TUNING)
+        outlet.show(lambda: report.outline(result, target), json=lambda: report.render_json(result))
+        complain(f"Saved for a matrix to use as `knobs: {path / TUNING}`")

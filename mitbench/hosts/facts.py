@@ -18,6 +18,7 @@ echo "virtualization:$(systemd-detect-virt --vm 2>/dev/null)"
 echo "dracut:$(command -v dracut)"
 echo "user:$(id -un)"
 echo "path:$PATH"
+echo "scratch:${{MITBENCH_SCRATCH:-/var/tmp}}"
 """
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "amd"}
@@ -48,6 +49,8 @@ class Facts:
     smt_active: bool
     process_speculation: dict[str, str]
     vulnerabilities: dict[str, str]
+    scratch: str = "/var/tmp"
+    """Where the workloads' private folders go."""
 
 
 def read_boot_id(host: Host) -> str:
@@ -90,6 +93,7 @@ def parse_facts(text: str) -> Facts:
         hostname=first("/proc/sys/kernel/hostname"),
         user=first("user"),
         path=first("path"),
+        scratch=first("scratch") or Facts.scratch,
         distribution=f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".strip(),
         virtualization=first("virtualization"),
         arch=first("arch"),

@@ -2,10 +2,11 @@
 
 import logging
 import secrets
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +23,8 @@ MAX_OUTPUT_BYTES = 32 << 20
 # twice a second, and returns its exit status. Before that it yields None for as long as its shell
 # is starting, which has a deadline of its own.
 Running = Generator[tuple[bytes, bytes] | None, None, int]
+Feed = Callable[[Callable[[bytes], object]], None]
+"""Writes a script's input, through the function that it is given."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Host(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _start(self, script: bytes, root: bool) -> Running: ...
+    def _start(self, script: bytes, root: bool, feed: Feed | None) -> Running: ...
 
     def run(
         self,
@@ -100,8 +103,9 @@ class Host(ABC):
         timeout: float = 120,
         root: bool = False,
         stop: Stop | None = None,
+        feed: Feed | None = None,
     ) -> Result:
-        """Run `script`. Only with `stop` can it be abandoned half way.
+        """Run `script`. Only with `stop` can it be abandoned half way. It reads `feed` from &3.
 
         The log has `what`, or else the script's beginning. So a script that holds a password or a
         user's text needs a `what`.
@@ -111,7 +115,7 @@ class Host(ABC):
         what, began = what or f"`{' '.join(script[:400].split())[:80]}`", time.monotonic()
         outcome = "abandoned"
         try:
-            result = self._collect(script, timeout, root, stop)
+            result = self._collect(script, timeout, root, stop, feed)
             outcome = f"status {result.status}"
             return result
         except Unreachable as error:
@@ -121,11 +125,11 @@ class Host(ABC):
             seconds, who = time.monotonic() - began, " as root" if root else ""
             log.info("%s: %s%s: %s, after %.2f s", self.name, what, who, outcome, seconds)
 
-    def _collect(self, script: str, timeout: float, root: bool, stop: Stop | None) -> Result:
+    def _collect(self, script: str, timeout: float, root: bool, stop: Stop | None, feed: Feed | None) -> Result:
         mark = f"mitbench-{secrets.token_hex(8)}"
         deadline = time.monotonic() + timeout
         stdout, stderr = bytearray(), bytearray()
-        with closing(self._start(_frame(script, mark), root)) as running:
+        with closing(self._start(_frame(script, mark), root, feed)) as running:
             while True:
                 try:
                     chunks = next(running)
@@ -149,6 +153,21 @@ class Host(ABC):
         if result.status != 0:
             raise TargetError(f"could not {what}: {result.complaint}")
         return result.stdout
+
+
+def start_feeding(feed: Feed, write: Callable[[bytes], object], end: Callable[[], None]) -> None:
+    """Beside the reading of the output, or each would wait for the other."""
+
+    def work() -> None:
+        # Whatever goes wrong here, the script finds its input cut short, and says so.
+        try:
+            feed(write)
+        except Exception as error:
+            log.info("a script's input ended early: %r", error)
+        with suppress(Exception):
+            end()
+
+    threading.Thread(target=work, daemon=True).start()
 
 
 def _frame(script: str, mark: str) -> bytes:

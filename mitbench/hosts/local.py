@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from mitbench.hosts.host import Host, Running
+from mitbench.hosts.host import Feed, Host, Running, start_feeding
 from mitbench.stop import Stop
 
 # Each look at the script takes CPU time from it.
@@ -37,26 +37,32 @@ class LocalHost(Host):
     def close(self) -> None:
         self.attend(None)
 
-    def _start(self, script: bytes, root: bool) -> Running:
+    def _start(self, script: bytes, root: bool, feed: Feed | None) -> Running:
         # In a session of its own, Ctrl-C reaches mitbench alone, which then cleans up in order.
         with subprocess.Popen(
-            ["/bin/sh"],
+            [b"/bin/sh", b"-c", b"exec 3<&0\n" + script] if feed else ["/bin/sh"],
             cwd=self.folder if self.folder.is_dir() else "/",
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
         ) as shell:
+            assert shell.stdin
             try:
-                return (yield from _talk(shell, script))
+                if feed:
+                    start_feeding(feed, shell.stdin.write, shell.stdin.close)
+                else:
+                    with suppress(BrokenPipeError), shell.stdin:
+                        shell.stdin.write(script)
+                return (yield from _listen(shell))
             finally:
                 shell.kill()
+                with suppress(BrokenPipeError):
+                    shell.stdin.close()
 
 
-def _talk(shell: subprocess.Popen[bytes], script: bytes) -> Running:
-    assert shell.stdin and shell.stdout and shell.stderr
-    with suppress(BrokenPipeError), shell.stdin:
-        shell.stdin.write(script)
+def _listen(shell: subprocess.Popen[bytes]) -> Running:
+    assert shell.stdout and shell.stderr
     with selectors.DefaultSelector() as selector:
         selector.register(shell.stdout, selectors.EVENT_READ, 0)
         selector.register(shell.stderr, selectors.EVENT_READ, 1)

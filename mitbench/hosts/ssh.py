@@ -8,7 +8,7 @@ from shlex import quote
 import paramiko
 
 from mitbench.errors import LoginRefused, TargetError, Unreachable
-from mitbench.hosts.host import Host, Prompts, Running
+from mitbench.hosts.host import Feed, Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.ssh_login import LINK_ERRORS, Login
 from mitbench.hosts.ssh_shell import Shell
@@ -93,20 +93,23 @@ class SshHost(Host):
         self.idle_shells.clear()
         self.attendant = None
 
-    def _start(self, script: bytes, root: bool) -> Running:
+    def _start(self, script: bytes, root: bool, feed: Feed | None) -> Running:
         command, preamble = "sh", b""
         if root and self.root_shell:
             command, preamble = self.root_shell, self.root_preamble
         with self._link() as transport:
-            shell = self.idle_shells.pop(command, None)
+            shell = None if feed else self.idle_shells.pop(command, None)
             if shell is None or shell.has_ended:
                 shell = Shell(transport, command, preamble)
             try:
-                status = yield from shell.run(script)
+                status = yield from shell.run(script, feed)
             except BaseException:
                 shell.close()
                 raise
-        self.idle_shells[command] = shell
+        if feed:
+            shell.close()
+        else:
+            self.idle_shells[command] = shell
         return status
 
     @contextmanager

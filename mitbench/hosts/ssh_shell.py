@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 import paramiko
 
 from mitbench.errors import Unreachable
-from mitbench.hosts.host import Running
+from mitbench.hosts.host import Feed, Running, start_feeding
 from mitbench.hosts.ssh_login import LINK_ERRORS, LOGIN_SECONDS, TIMEOUT
 from mitbench.stop import POLL_SECONDS
 from mitbench.text import duration
@@ -74,18 +74,24 @@ class Shell:
             yield None
         return stdout + stderr
 
-    def run(self, script: bytes) -> Running:
+    def run(self, script: bytes, feed: Feed | None = None) -> Running:
+        """With `feed`, it is this shell's last."""
         if not self.has_begun and (refusal := (yield from self.begin())):
             yield b"", refusal
         mark = secrets.token_hex(8).encode()
         end = re.compile(mark + rb" (\d+)\n")
         # Through eval, not even a syntax error reaches past the script.
         quoted, last = script.replace(b"'", rb"'\''"), b"echo %s $status" % mark
-        line = b"(umask 022; eval '%s') </dev/null; status=$?; %s; %s >&2\n"
-        self._send(line % (quoted, last, last))
+        line = b"(umask 022; eval '%s') </dev/null; status=$?; %s; %s >&2" % (quoted, last, last)
+        # Input that the script leaves unread must never be taken for commands.
+        self._send(b"exec 3<&0; %s; exit\n" % line if feed else line + b"\n")
         held = [b"", b""]
         for chunks in self._output():
             held = [old + new for old, new in zip(held, chunks, strict=True)]
+            # Once the script has printed, the shell has read its line, and reads no more.
+            if feed and held[0]:
+                start_feeding(feed, self.channel.sendall, self.channel.shutdown_write)
+                feed = None
             out, err = map(end.search, held)
             if out and err:
                 yield held[0][: out.start()], held[1][: err.start()]

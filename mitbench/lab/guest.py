@@ -58,7 +58,7 @@ class OwnImage:
 
 
 @dataclass(frozen=True)
-class Machine:
+class GuestSpec:
     cpus: int = 2
     memory_mb: int = 1024
     threads: int | None = None
@@ -91,7 +91,7 @@ class Guest:
     def __init__(
         self,
         image: Image | OwnImage,
-        machine: Machine,
+        machine: GuestSpec,
         *,
         keep_changes: bool = False,
         detach: bool = False,

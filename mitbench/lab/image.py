@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from mitbench.errors import TargetError
 from mitbench.lab.disk import DISK_BYTES, DISK_ID, boot_sector, partitions
-from mitbench.lab.guest import Guest, Image, Machine
+from mitbench.lab.guest import Guest, Image, GuestSpec
 from mitbench.lab.recipe import BASE_PACKAGES, Recipe
 from mitbench.lab.tools import BUILD_TOOLS, SBIN_PATH, require
 
@@ -136,7 +136,7 @@ def _new_key(file: Path) -> str:
 
 
 def _first_boot(image: Image, script: str) -> None:
-    with Guest(image, Machine(), keep_changes=True) as guest:
+    with Guest(image, GuestSpec(), keep_changes=True) as guest:
         host = guest.connect()
         host.check("set up the guest", f"update-grub\n{script}\nsync", timeout=_SETUP_SECONDS)
         host.run("(sleep 1; systemctl poweroff) >/dev/null 2>&1 &")

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mitbench.errors import InputError
-from mitbench.lab.guest import Guest, Image, Machine
+from mitbench.lab.guest import Guest, Image, GuestSpec
 from mitbench.lab.image import cache_folder
 
 FORMAT = 1
@@ -48,7 +48,7 @@ def find() -> Standing | None:
     return standing if standing.alive else None
 
 
-def start(image: Image, machine: Machine, user: str) -> Standing:
+def start(image: Image, machine: GuestSpec, user: str) -> Standing:
     guest = Guest(image, machine, detach=True).__enter__()
     try:
         guest.connect().close()

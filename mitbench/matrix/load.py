@@ -13,7 +13,7 @@ from mitbench.matrix import factors, fit, tuning
 from mitbench.matrix.configs import Config
 from mitbench.matrix.machines import Client, Target
 from mitbench.matrix.messages import explain
-from mitbench.matrix.model import Matrix, Outline
+from mitbench.matrix.model import Machines, Matrix, Outline
 from mitbench.matrix.vary import MAX_WORKLOADS, variations
 from mitbench.matrix.yaml_tree import KeyPath, Problem, Tree, Unreadable, read_tree
 from mitbench.text import count
@@ -25,10 +25,9 @@ _ABOUT_CONFIGS = ("configs", "factors", "exclude", "baseline")
 # A screening design estimates each effect from all of its boots.
 _STUDY_ROUNDS = 2
 
-Mode = Literal["whole", "targets", "flags", "baseline"]
+Mode = Literal["whole", "flags", "baseline"]
 """What the command takes from the file.
 
-targets:  the machines alone, so that nothing else can stand in the way of a restore
 flags:    all but the configs, since it chooses flags itself
 baseline: all but the knobs, which it chooses itself; configs are optional
 """
@@ -36,11 +35,27 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def load_matrix(file: Path, mode: Mode = "whole") -> Matrix:
-    text = read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix")
-    return parse_matrix(text, file, mode)
+    return parse_matrix(_read(file), file, mode)
 
 
-def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
+def load_targets(file: Path) -> Matrix:
+    """The machines alone, so that nothing else can stand in the way of a restore."""
+    tree, keys = _tree(text := _read(file), file), tuple(Machines.model_fields)
+    tree.data = {key: tree.data[key] for key in keys if key in tree.data}
+    tree.problems = [problem for problem in tree.problems if problem.key.startswith(keys)]
+    reader = _Reader(tree, file.parent)
+    reader.validate(Machines, tree.data, ())
+    targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
+    if tree.problems:
+        raise _refusal(file, tree.problems)
+    return Matrix(file, text, file.stem, targets, clients=clients)
+
+
+def _read(file: Path) -> str:
+    return read_text(file, MAX_BYTES, "`mitbench init` writes a starter matrix")
+
+
+def _tree(text: str, file: Path) -> Tree:
     try:
         tree = read_tree(text)
     except Unreadable as error:
@@ -48,15 +63,11 @@ def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
     if not isinstance(tree.data, dict):
         message = "a matrix has the keys targets, configs and workloads; see `mitbench init`"
         raise _refusal(file, [Problem(1, "", message)])
+    return tree
 
-    if mode == "targets":
-        stand_ins = {
-            "configs": {"none": {}},
-            "workloads": {"none": {"kind": "command", "run": ":"}},
-        }
-        machines = ("targets", "clients")
-        tree.data = {key: tree.data[key] for key in machines if key in tree.data} | stand_ins
-        tree.problems = [problem for problem in tree.problems if problem.key.startswith(machines)]
+
+def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
+    tree = _tree(text, file)
     if mode == "flags":
         kept = {key: one for key, one in tree.data.items() if key not in _ABOUT_CONFIGS}
         tree.data = {"boots": _STUDY_ROUNDS} | kept | {"configs": {"all-off": "mitigations=off"}}
@@ -72,10 +83,9 @@ def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
     baseline, baselines = reader.baselines(design)
     warnings = fit.lint_flags(tree, targets, design)
     knobs = reader.knobs()
-    if mode != "targets":
-        fit.check_knobs(tree, knobs, targets, configs, workloads)
-        fit.check_configs(tree, targets, configs)
-        fit.check_clients(tree, targets, clients, workloads)
+    fit.check_knobs(tree, knobs, targets, configs, workloads)
+    fit.check_configs(tree, targets, configs)
+    fit.check_clients(tree, targets, clients, workloads)
     if outline is None or tree.problems:
         raise _refusal(file, tree.problems)
     # A local target goes without the knobs that need a boot.

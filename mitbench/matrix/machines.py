@@ -60,7 +60,7 @@ class Qemu(Section):
         return None
 
 
-class Machine(Section):
+class Endpoint(Section):
     """How a machine is reached, and how long it is waited for."""
 
     ssh: str | None = None
@@ -80,7 +80,7 @@ class Machine(Section):
         return Target.model_construct(**{n: v for n, v in self if n in Target.model_fields})
 
 
-class Rebootable(Machine):
+class Rebootable(Endpoint):
     allow_reboot: bool = False
     boot: Literal["auto", "grub", "grub-persistent", "systemd-boot", "kexec"] = "auto"
     before: Script | None = None
@@ -98,7 +98,7 @@ class Hypervisor(Rebootable):
     start: Script
 
 
-class Client(Machine):
+class Client(Endpoint):
     local: bool = False
     address: IpAddress | None = None
     reboot_timeout: Deadline = 60

@@ -1,11 +1,13 @@
 """The top level of a matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from mitbench.errors import InputError, did_you_mean
 from mitbench.matrix.configs import Config
 from mitbench.matrix.machines import Client, Hypervisor, Qemu, Target
 from mitbench.schema import Count, Sampling, Section
@@ -15,12 +17,17 @@ from mitbench.workloads.served import client_of
 Named = Annotated[dict[str, Any], Field(min_length=1, max_length=1000)]
 
 
-class Outline(Section):
-    """The top level. Its named entries are validated one by one, so no error hides another."""
+class Machines(Section):
+    """The named entries are validated one by one, so that no error hides another."""
 
-    name: str | None = None
     targets: Named
     clients: Named | None = None
+
+
+class Outline(Machines):
+    """The top level."""
+
+    name: str | None = None
     configs: Named | None = None
     factors: Annotated[dict[str, Named], Field(min_length=1, max_length=20)] | None = None
     exclude: Annotated[list[Named], Field(max_length=100)] = []
@@ -42,18 +49,20 @@ class Outline(Section):
 
 @dataclass(frozen=True)
 class Matrix:
+    """A matrix file, read and validated."""
+
     file: Path
     text: str
     name: str
     targets: dict[str, Target]
-    configs: dict[str, Config]
-    baseline: str
-    workloads: dict[str, Workload]
-    boots: int
-    samples: Sampling
-    warmup: int
-    seed: int | None
-    needs_reboot: bool
+    configs: dict[str, Config] = field(default_factory=dict)
+    baseline: str = ""
+    workloads: dict[str, Workload] = field(default_factory=dict)
+    boots: int = 1
+    samples: Sampling = field(default_factory=Sampling)
+    warmup: int = 0
+    seed: int | None = None
+    needs_reboot: bool = False
     knobs: tuple[str, ...] = ()
     clients: dict[str, Client] = field(default_factory=dict)
     levels: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -64,18 +73,32 @@ class Matrix:
     """About its flags, before anything is known of the targets."""
 
     @property
-    def meaning(self) -> object:
-        """Equal for two matrices that measure the same, however long they wait for a target."""
-        measured = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address"}
-        targets = {name: one.model_dump(include=measured) for name, one in self.targets.items()}
-        order = [*self.configs], [*self.workloads], self.seed, self.levels, self.knobs
-        no_limits = {"threshold": None, "budget": None}
-        workloads = [one.model_copy(update=no_limits) for one in self.workloads.values()]
-        return targets, self.configs, workloads, self.boots, self.samples, self.warmup, order
+    def folder(self) -> Path:
+        return self.file.absolute().parent
+
+    def choose_targets(self, wanted: Sequence[str] = ()) -> list[str]:
+        """Those of these names or in these pools, or else all."""
+        known = [*self.targets, *(one.pool for one in self.targets.values() if one.pool)]
+        for name in wanted:
+            if name not in known:
+                raise InputError(f"{self.file} has no target '{name}'. {did_you_mean(name, known)}")
+        targets = self.targets.items()
+        return [name for name, one in targets if not wanted or {name, one.pool} & set(wanted)]
+
+    def one_target(self, wanted: Sequence[str] = ()) -> str:
+        first, *others = names = self.choose_targets(wanted)
+        if others:
+            raise InputError(f"this is for one machine; choose with --target: {', '.join(names)}")
+        return first
 
     @property
     def clients_used(self) -> list[str]:
         return list(dict.fromkeys(filter(None, map(client_of, self.workloads.values()))))
+
+    @property
+    def uses_controller(self) -> bool:
+        clients = (self.clients[name] for name in self.clients_used)
+        return any(not one.ssh for one in (*self.targets.values(), *clients))
 
     @property
     def probes(self) -> list[str]:
@@ -93,6 +116,8 @@ class Matrix:
     def guests_of(self, qemu: Qemu) -> list[tuple[Qemu, "Matrix"]]:
         """Each guest that the configs make of this one, with its part of the matrix."""
         parts: dict[str, tuple[Qemu, dict[str, Config]]] = {}
+        if not self.configs:
+            return [(qemu, self)]
         for name, config in self.configs.items():
             guest = qemu.changed_by(config.qemu)
             parts.setdefault(guest.model_dump_json(), (guest, {}))[1][name] = config

@@ -20,37 +20,25 @@ HOST_REBOOT_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Slot:
-    """One config's turn in one round: a boot, where the matrix needs boots."""
-
-    round: int
-    config: str
-    may_reuse_boot: bool = False
-    """If the one before had the same flags. For a search, which tries many settings in a boot."""
-
-
-@dataclass(frozen=True)
 class Plan:
     matrix: Matrix
     seed: int
-    slots: tuple[Slot, ...]
-    spare: tuple[Slot, ...] = ()
-    """Further rounds, for a run that goes on until its intervals are narrow."""
+    orders: tuple[tuple[str, ...], ...]
+    """Each round's configs. More than `boots`, for a run that goes on until it is sharp."""
 
     @property
     def most_rounds(self) -> int:
-        return (self.spare or self.slots)[-1].round
+        return len(self.orders)
 
-    def round(self, number: int) -> tuple[Slot, ...]:
-        size, planned = len(self.matrix.configs), self.matrix.boots
-        slots, index = (self.slots, number) if number <= planned else (self.spare, number - planned)
-        return slots[(index - 1) * size : index * size]
+    @property
+    def trials(self) -> int:
+        return self.matrix.boots * len(self.matrix.configs)
 
     @property
     def samples(self) -> tuple[int, int]:
         """The least and the most, per target."""
         each = [self.matrix.sampling_of(workload) for workload in self.matrix.workloads.values()]
-        boots = len(self.slots)
+        boots = self.trials
         return boots * sum(one.min for one in each), boots * sum(one.max for one in each)
 
     def reboot_seconds(self, target: Target) -> float:
@@ -60,7 +48,7 @@ class Plan:
             return HOST_REBOOT_SECONDS + 2 * GUEST_REBOOT_SECONDS
         return GUEST_REBOOT_SECONDS if target.qemu else HOST_REBOOT_SECONDS
 
-    def slot_seconds(self, target: Target) -> float:
+    def trial_seconds(self, target: Target) -> float:
         return self.reboot_seconds(target) + sum(
             (
                 self.matrix.warmups_of(workload)
@@ -77,10 +65,10 @@ class Plan:
         lanes: dict[object, float] = defaultdict(float)
         for name, target in zip(names, targets, strict=True):
             hosts = sum(one.pool == target.pool for one in targets) if target.pool else 1
-            slots = math.ceil(self.matrix.boots / hosts) * len(self.matrix.configs)
+            trials = math.ceil(self.matrix.boots / hosts) * len(self.matrix.configs)
             shared = target.hypervisor.ssh if target.hypervisor else name
             lane = shared if target.ssh and not self.matrix.clients_used else None
-            lanes[lane] += slots * self.slot_seconds(target) + self.reboot_seconds(target)
+            lanes[lane] += trials * self.trial_seconds(target) + self.reboot_seconds(target)
         return max(lanes.values())
 
     def guesses(self, targets: list[str]) -> list[str]:
@@ -112,10 +100,5 @@ def make_plan(matrix: Matrix, seed: int | None = None, most_rounds: int | None =
         seed = secrets.randbelow(10**9) if matrix.seed is None else matrix.seed
     # Only random() is promised to give the same numbers in every Python version.
     draw = random.Random(seed).random
-    slots = [
-        Slot(number, config)
-        for number in range(1, rounds + 1)
-        for config in sorted(matrix.configs, key=lambda _: draw())
-    ]
-    planned = matrix.boots * len(matrix.configs)
-    return Plan(matrix, seed, tuple(slots[:planned]), tuple(slots[planned:]))
+    orders = (tuple(sorted(matrix.configs, key=lambda _: draw())) for _ in range(rounds))
+    return Plan(matrix, seed, tuple(orders))

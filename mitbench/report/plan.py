@@ -11,7 +11,7 @@ from mitbench.text import count, duration
 def plan_text(plan: Plan, names: list[str]) -> str:
     matrix = plan.matrix
     least, most = plan.samples
-    turns = count(len(plan.slots), "boot" if matrix.needs_reboot else "turn")
+    turns = count(plan.trials, "boot" if matrix.needs_reboot else "turn")
     lines = [
         f"{matrix.name}: {count(len(matrix.configs), 'config')} × "
         f"{count(matrix.boots, 'round')} = {turns}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mitbench.boot.reboot import is_up
 from mitbench.errors import TargetError
+from mitbench.events import Reporter
 from mitbench.hosts.host import Host, Prompts
 from mitbench.hosts.local import LocalHost
 from mitbench.hosts.waiting import reconnect
@@ -25,7 +26,7 @@ WAIT_SECONDS = 30
 @contextmanager
 def connect(target: Target, matrix: Matrix, prompts: Prompts, wait: float = 0) -> Iterator[Host]:
     """`wait` is for a machine that may be in the middle of a reboot."""
-    with closing(_remote(target, prompts) if target.ssh else _local(matrix)) as host:
+    with closing(_remote(target, prompts) if target.ssh else LocalHost(matrix.folder)) as host:
         if wait and target.ssh:
             reconnect(host, wait, Stop(), partial(is_up, host))
         else:
@@ -35,13 +36,13 @@ def connect(target: Target, matrix: Matrix, prompts: Prompts, wait: float = 0) -
 
 @contextmanager
 def start_guest(
-    target: Target, matrix: Matrix, prompts: Prompts, say: Callable[[str], None], port: int | None
+    target: Target, matrix: Matrix, prompts: Prompts, reporter: Reporter, port: int | None
 ) -> Iterator[Host]:
-    """Call it in the main thread: QEMU is tied to the life of the thread that starts it."""
-    from mitbench.lab.guest import Guest, Image, Machine, OwnImage
+    """QEMU is tied to the life of the thread that starts it."""
+    from mitbench.lab.guest import Guest, Image, GuestSpec, OwnImage
     from mitbench.lab.image import ensure_image
 
-    qemu = target.qemu or Qemu()
+    qemu, say = target.qemu or Qemu(), partial(reporter.say, "guest")
     image: Image | OwnImage
     if qemu.image:
         _check_key(target)
@@ -49,7 +50,7 @@ def start_guest(
     else:
         image = ensure_image(guest_recipe(qemu, matrix), say)
     memory, kvm = megabytes(qemu.memory), qemu.accel == "kvm"
-    machine = Machine(qemu.cpus, memory, qemu.threads, qemu.cpu_model, kvm, qemu.disk, port)
+    machine = GuestSpec(qemu.cpus, memory, qemu.threads, qemu.cpu_model, kvm, qemu.disk, port)
     say("starting the guest")
     with Guest(image, machine) as guest, closing(guest.connect(prompts)) as host:
         yield host
@@ -60,10 +61,6 @@ def _check_key(target: Target) -> None:
         raise TargetError(
             f"the key {target.identity} does not exist. `identity` is relative to the matrix file"
         )
-
-
-def _local(matrix: Matrix) -> Host:
-    return LocalHost(matrix.file.absolute().parent)
 
 
 def _remote(target: Target, prompts: Prompts) -> Host:

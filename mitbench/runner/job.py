@@ -44,6 +44,8 @@ _LOG_FILE = "log=$(mktemp -p /dev/shm 2>/dev/null || mktemp)"
 
 @dataclass(frozen=True)
 class Job:
+    """A script, and how it is to run."""
+
     script: str
     timeout: float
     tag: str | None = None
@@ -62,6 +64,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Ending:
+    """What a job printed, and why it counts as failed."""
+
     output: Output
     problem: str | None
 

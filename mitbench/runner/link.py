@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from mitbench.boot.reboot import is_up, start_reboot
 from mitbench.errors import LoginRefused, TargetError, Unreachable
+from mitbench.events import Reporter
 from mitbench.hosts.host import Host
 from mitbench.hosts.local import LocalHost
 from mitbench.hosts.waiting import ask, reconnect
@@ -18,7 +19,6 @@ from mitbench.stop import Stop
 from mitbench.text import duration, last_line
 
 _LAST_CALL_SECONDS = 10
-_MOST_LOST_LINKS = 5
 
 Outcome = TypeVar("Outcome")
 
@@ -26,14 +26,24 @@ Outcome = TypeVar("Outcome")
 class Silent(TargetError):
     """The target has not answered in all the time that it was given."""
 
+    code = "silent"
+
+
+class KeepsDropping(TargetError):
+    """The target comes back, but is lost again each time before anything is gained."""
+
+    code = "keeps-dropping"
+
 
 @dataclass
 class Link:
+    """The way to one host."""
+
     host: Host
     target: Target
     folder: Path
     """Where `power_cycle` runs, on the controller."""
-    say: Callable[[str], None]
+    reporter: Reporter
     abandon: Stop
     given_up: bool = False
     power_cycles: int = 0
@@ -50,15 +60,24 @@ class Link:
             return ask(self.host, partial(is_up, self.host), self.abandon)
         return False
 
-    def persist(self, attempt: Callable[[], Outcome]) -> Outcome:
-        """For work that can simply start over after a lost link."""
-        for _ in range(_MOST_LOST_LINKS):
+    def retry(
+        self,
+        attempt: Callable[[], Outcome],
+        limit: int = 5,
+        recover: Callable[[], None] | None = None,
+        progress: Callable[[], int] = int,
+    ) -> Outcome:
+        """Calls `attempt` again after each lost link, until `limit` in a row bring no `progress`."""
+        losses, reached = 0, progress()
+        while True:
             try:
                 return attempt()
             except Unreachable as error:
-                self.say(f"{error}; waiting for it")
-                self.recover()
-        raise Unreachable("the connection keeps dropping")
+                self.reporter.warn("link-lost", f"{error}; waiting for it")
+                (recover or self.recover)()
+                losses = losses + 1 if reached == (reached := progress()) else 0
+                if losses == limit:
+                    raise KeepsDropping(f"lost it {limit} times in a row: {error}") from None
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         # Ctrl-C does not end this: the restore needs the host to be up as well.
@@ -75,7 +94,7 @@ class Link:
                     self.given_up = True
                     raise Silent(f"it did not come back; {error}{self._advice()}") from None
             may_cycle = False
-            self.say(f"silent for {duration(seconds)}; cycling its power")
+            self.reporter.say("power-cycle", f"silent for {duration(seconds)}; cycling its power")
             self._cycle_power()
 
     def _advice(self) -> str:
@@ -97,6 +116,6 @@ class Link:
                 what="run `power_cycle`",
             )
             if problem := run_job(LocalHost(self.folder), job, self.abandon).problem:
-                self.say(f"`power_cycle` failed: {problem}")
+                self.reporter.warn("power-cycle", f"`power_cycle` failed: {problem}")
         elif self.host.guest:
             self.host.guest.reset()

@@ -42,10 +42,23 @@ class RunInfo:
     """Of the targets that are in one."""
     study: dict[str, Any] = field(default_factory=dict)
     """What the command that chose the configs needs to go on, under its name."""
+    knobs: list[str] | None = None
     precision_pct: float | None = None
+    precision_of: dict[str, float] = field(default_factory=dict)
+    """Like `precision_pct`, for the workloads or metrics that are named."""
     max_rounds: int | None = None
     endings: dict[str, str] = field(default_factory=dict)
     """Why a target got less than was asked for, where a limit ended it."""
+
+    @property
+    def precision(self) -> dict[str, float]:
+        """Both kinds, with "" as the name of all series."""
+        return self.precision_of | ({"": self.precision_pct} if self.precision_pct else {})
+
+    @precision.setter
+    def precision(self, wanted: dict[str, float]) -> None:
+        self.precision_of = {name: width for name, width in wanted.items() if name}
+        self.precision_pct = wanted.get("")
 
 
 def now() -> str:
@@ -109,7 +122,7 @@ def read_info(path: Path) -> RunInfo:
                 f"{path} has format {version}, from a newer mitbench; this one reads up to "
                 f"{FORMAT}. Upgrade mitbench"
             )
-        return RunInfo(**fields)
+        return RunInfo(**{key: fields[key] for key in RunInfo.__annotations__ if key in fields})
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{path} is no run folder: it has no {DESCRIPTION}. Name a folder that "

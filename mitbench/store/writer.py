@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import re
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +24,8 @@ from mitbench.workloads import Measurement, Output
 
 class CannotSave(MitbenchError):
     """The run stops, since what it measures would be lost."""
+
+    code = "cannot-save"
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class RunWriter:
         """Open the run at `path`, creating whatever of it does not exist yet."""
         self.path, self.info = path, info
         self.turn = threading.RLock()
+        self.console_bytes: dict[Path, int] = {}
         try:
             path.mkdir(parents=True, exist_ok=True)
             self.lock = os.open(path, os.O_RDONLY)
@@ -130,6 +135,10 @@ class RunWriter:
             return self.database.execute(query, values).fetchall()
 
     def add_boot(self, boot: Boot) -> int:
+        with self.turn:
+            if boot.config not in self.info.configs:
+                self.info.configs.append(boot.config)
+                self.save_info()
         earlier = self._select(
             "SELECT id, facts, problem FROM boots WHERE target = ? AND round = ? AND config = ?",
             *(boot.target, boot.round, boot.config),
@@ -183,27 +192,33 @@ class RunWriter:
                     file.write_bytes(text.encode(errors="surrogateescape"))
         return self.path / name
 
-    def keep_console(self, machine: str, printed: bytes) -> None:
-        with suppress(OSError), (self.path / f"console-{slug(machine)}.log").open("ab") as file:
-            file.write(printed)
+    def keep_console(self, machine: str, console: Path) -> None:
+        """A guest's goes away with it, so what is new there is added to the run's copy."""
+        copy = self.path / f"console-{slug(machine)}.log"
+        with suppress(OSError), console.open("rb") as source, copy.open("ab") as file:
+            source.seek(self.console_bytes.get(console, 0))
+            shutil.copyfileobj(source, file)
+            self.console_bytes[console] = source.tell()
 
     def rounds_of(self, target: str) -> list[int]:
         query = "SELECT DISTINCT round FROM boots WHERE target = ? ORDER BY round"
         return [number for (number,) in self._select(query, target)]
 
-    def problem_of(self, target: str, round_: int, config: str) -> str | None:
-        """Why nothing was measured in that turn's last boot, if so."""
-        query = "SELECT problem FROM boots WHERE (target, round, config) = (?, ?, ?) ORDER BY id"
-        rows = self._select(query, target, round_, config)
-        return rows[-1][0] if rows else None
+    def last_boot(self, target: str, round_: int, config: str) -> Boot | None:
+        """Of that trial, with its facts and its problem."""
+        query = "SELECT facts, problem FROM boots WHERE (target, round, config) = (?, ?, ?)"
+        for text, problem in self._select(f"{query} ORDER BY id DESC", target, round_, config):
+            facts = json.loads(text)
+            # Release 0.1 stored it only in words.
+            if found := re.match(r"the knob (\S+) does not hold", problem or ""):
+                facts.setdefault("broken_knob", found[1])
+            return Boot(target, round_, config, facts, problem=problem)
+        return None
 
-    def taken(self, target: str, round_: int, config: str, workload: str) -> list[float | None]:
-        """Each sample's first value, in order, or None where the sample failed."""
-        return [value for _, value in self.taken_with_boots(target, round_, config, workload)]
-
-    def taken_with_boots(
+    def taken(
         self, target: str, round_: int, config: str, workload: str
     ) -> list[tuple[int, float | None]]:
+        """Each sample's boot and its first value, in order. The value is None where it failed."""
         return self._select(
             """SELECT b.id, CASE WHEN s.error IS NULL THEN m.value END
             FROM boots b JOIN samples s ON s.boot = b.id

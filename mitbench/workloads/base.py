@@ -10,7 +10,7 @@ All but sample_script stop at their first failing command.
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -70,6 +70,10 @@ class Tool:
 
 
 class Workload(Section):
+    revision: ClassVar[int] = 1
+    """Raise it when a default or a script changes what is measured. Results from before and after
+    then have different `parameters`, and are not taken for the same work."""
+
     kind: str
     setup: Script | None = None
     teardown: Script | None = None

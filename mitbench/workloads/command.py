@@ -1,13 +1,25 @@
 """The user's own command: timed on the target, or read with the user's patterns."""
 
+import math
 import re
+from pathlib import Path
+from shlex import quote
+from typing import Any
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
-from mitbench.schema import Script, Section
+from mitbench.errors import InputError
+from mitbench.local_files import list_entries, name_of
+from mitbench.schema import LocalFile, Script, Section
 from mitbench.units import Better, direction_of
-from mitbench.workloads import Measurement, Output, SampleFailed, Site
+from mitbench.workloads import Measurement, Output, SampleFailed, Site, Tool, Workload
 from mitbench.workloads.served import Served
+
+_FOR_COPYING = [Tool("tar", "tar", "tar"), Tool("sha256sum", "coreutils", "coreutils")]
+# After comments and simple assignments, and not the name of a function that is being defined.
+_FIRST_WORD = re.compile(
+    r"(?:\s|#.*\n)*+(?:\w+=[\w./:,+-]*[ \t]+)*+([\w./+-]++)(?![^\s;|&<>])(?![ \t]*\()"
+)
 
 
 class Metric(Section):
@@ -43,12 +55,57 @@ class Metric(Section):
 
 class Command(Served):
     run: Script
+    files: list[LocalFile] = []
     metrics: dict[str, Metric] = {}
 
+    @field_validator("files", mode="before")
+    @classmethod
+    def _may_be_one(cls, written: Any) -> Any:
+        return [written] if isinstance(written, str) else written
+
+    @field_validator("files")
+    @classmethod
+    def _can_be_copied(cls, paths: list[Path], info: ValidationInfo) -> list[Path]:
+        names = [name_of(path) for path in paths]
+        taken = ["password"] if info.data.get("client") else []
+        for number, name in enumerate(names):
+            if name in (*taken, *names[:number]):
+                raise ValueError(f"the workload's folder has a '{name}' already; rename this one")
+        try:
+            list_entries(paths)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return paths
+
+    @property
+    def program(self) -> str | None:
+        """The first word of `run`, if that is a plain name or path."""
+        found = _FIRST_WORD.match(self.run)
+        return found[1] if found and "PATH=" not in found[0] else None
+
+    def server_tools(self) -> list[Tool]:
+        return _FOR_COPYING if self.files else []
+
+    def client_tools(self) -> list[Tool]:
+        return self.server_tools()
+
+    def disk_mb(self, site: Site) -> int:
+        return math.ceil(sum(one.status.st_size for one in list_entries(self.files)) / (1 << 20))
+
     def sample_script(self, site: Site) -> str:
-        return self.run
+        return starting_place(self, site) + self.run
 
     def parse(self, output: Output) -> list[Measurement]:
         if not self.metrics:
             return [Measurement("time", output.seconds, "s", "lower")]
         return [metric.read(name, output) for name, metric in self.metrics.items()]
+
+
+def files_of(workload: Workload) -> list[Path]:
+    """Those that are copied to its folder."""
+    return workload.files if isinstance(workload, Command) else []
+
+
+def starting_place(workload: Workload, site: Site) -> str:
+    """Shell that comes before the user's scripts, which start beside their files."""
+    return f"cd {quote(site.data)} || exit\n" if files_of(workload) else ""

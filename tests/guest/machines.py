@@ -8,7 +8,7 @@ from mitbench.boot.method import REBOOT
 from mitbench.boot.reboot import is_up, start_reboot
 from mitbench.hosts.ssh import SshHost
 from mitbench.hosts.waiting import reconnect
-from mitbench.lab.guest import Guest, Machine
+from mitbench.lab.guest import Guest, GuestSpec
 from mitbench.lab.image import ensure_image
 from mitbench.lab.recipe import kinds
 from mitbench.stop import Stop
@@ -61,7 +61,7 @@ def server(recipe=FAST, arguments=()):
     """The bundled guest, or one built to `recipe`."""
     image = ensure_image(recipe, print)
     with (
-        Guest(image, Machine(extra_arguments=arguments)) as guest,
+        Guest(image, GuestSpec(extra_arguments=arguments)) as guest,
         closing(guest.connect()) as host,
     ):
         # With kexec-tools' default, mitbench rightly refuses every boot method.

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from shlex import join
 
 from mitbench.boot.kernels import choose_kernel, installed_kernels
-from mitbench.boot.method import Unsuitable
-from mitbench.hosts.facts import CPU, cpu_list, is_this_machine
+from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.diagnostics import Diagnostic, error, warning
+from mitbench.hosts.facts import CPU, Facts, cpu_list, is_this_machine
+from mitbench.hosts.host import Host
 from mitbench.kernel import cmdline, tunables
 from mitbench.kernel.lint import lint_for_target
 from mitbench.kernel.presets import PRESETS
 from mitbench.kernel.speculation import refusal
-from mitbench.knobs.files import read_files
 from mitbench.matrix.configs import Config
-from mitbench.runner.inspection import Inspection
+from mitbench.matrix.model import Matrix
+from mitbench.runner.checks.result import Kernels, Preflight
+from mitbench.runner.kernel_files import read_files
+from mitbench.runner.machine import Machine
 
 _TURN_OFF = {
     "ssbd": ("mitigations=off", "nospec_store_bypass_disable", "spec_store_bypass_disable=off"),
@@ -21,87 +25,80 @@ _TURN_OFF = {
 _SMT = f"{CPU}/smt/control"
 
 
-def check_flags(found: Inspection) -> None:
-    facts, stock = found.facts, cmdline.parse(found.facts.cmdline)
-    said = set()
-    for name, config in found.matrix.configs.items():
+def check_flags(matrix: Matrix, facts: Facts) -> Iterator[Diagnostic]:
+    stock, said = cmdline.parse(facts.cmdline), set()
+    for name, config in matrix.configs.items():
         if config.preset and facts.arch not in PRESETS[config.preset]:
-            found.problems.append(f"{name}: no preset exists for {facts.arch}; use `cmdline`")
+            yield error("flags", f"{name}: no preset exists for {facts.arch}; use `cmdline`")
             continue
         text = config.cmdline or ""
         for finding in lint_for_target(text, facts.arch, facts.vendor, facts.vulnerabilities):
             # One flag can be in many configs.
             if finding not in said:
-                (found.problems if finding.error else found.warnings).append(
-                    f"{name}: {finding.message}"
-                )
+                yield (error if finding.error else warning)("flags", f"{name}: {finding.message}")
             said.add(finding)
         # The loader adds the kernel's path.
         line = f"BOOT_IMAGE={stock.value('BOOT_IMAGE')} "
         line += str(cmdline.compose(stock, config.flags(facts.arch), "0" * 20, facts.dracut))
         if len(line.encode(errors="replace")) > cmdline.MAX_BYTES:
-            found.problems.append(
-                f"{name}: with the host's own flags, the line is too long: the kernel takes "
-                f"{cmdline.MAX_BYTES} bytes; shorten it"
-            )
+            text = f"the line is too long: the kernel takes {cmdline.MAX_BYTES} bytes; shorten it"
+            yield error("flags", f"{name}: with the host's own flags, {text}")
 
 
-def check_kernels(found: Inspection) -> None:
-    wanted = dict.fromkeys(filter(None, (one.kernel for one in found.matrix.configs.values())))
-    if not (wanted and found.method):
-        return
-    installed = sorted({*installed_kernels(found.host), found.facts.kernel})
+def find_kernels(
+    host: Host, matrix: Matrix, facts: Facts, method: BootMethod
+) -> tuple[Kernels, list[Diagnostic]]:
+    wanted = dict.fromkeys(filter(None, (one.kernel for one in matrix.configs.values())))
+    installed = sorted({*installed_kernels(host), facts.kernel}) if wanted else []
+    kernels, missing = {}, []
     for name in wanted:
         try:
             version = choose_kernel(name, installed)
-            is_running = version == found.facts.kernel
-            method = found.method if is_running else found.method.with_kernel(found.host, version)
-            found.kernels[name] = version, method
-        except Unsuitable as error:
-            found.problems.append(str(error))
+            is_running = version == facts.kernel
+            kernels[name] = version, method if is_running else method.with_kernel(host, version)
+        except Unsuitable as why:
+            missing.append(error("no-kernel", str(why)))
+    return kernels, missing
 
 
-def check_restraints(found: Inspection) -> None:
-    facts = found.facts
-    for name, config in found.matrix.configs.items():
+def check_restraints(matrix: Matrix, facts: Facts) -> Iterator[Diagnostic]:
+    for name, config in matrix.configs.items():
         flags, own = config.flags(facts.arch), cmdline.parse(facts.cmdline).mitigation_flags
         for which in config.restraints:
             why = refusal(which, facts.process_speculation, facts.vulnerabilities)
             if flags and (off := [t for t in flags.kernel if str(t) in _TURN_OFF[which]]):
-                found.problems.append(
-                    f"{name}: `{off[0]}` leaves no `{which}` to turn on; drop one"
-                )
+                text = f"`{off[0]}` leaves no `{which}` to turn on; drop one"
+                yield error("setting", f"{name}: {text}")
             # Under other flags or another kernel, only the boot can tell.
             elif why and not config.kernel and (flags is None or not own):
-                found.problems.append(f"{name}: {why}")
+                yield error("setting", f"{name}: {why}")
 
 
-def check_settings(found: Inspection) -> None:
-    configs = {name: one for name, one in found.matrix.configs.items() if one.changes_settings}
+def check_settings(machine: Machine, found: Preflight) -> Iterator[Diagnostic]:
+    configs = {name: one for name, one in machine.matrix.configs.items() if one.changes_settings}
     if not configs:
         return
-    if is_this_machine(found.facts.boot_id) and not found.target.allow_changes:
-        found.problems.append(
+    if is_this_machine(found.facts.boot_id) and not machine.target.allow_changes:
+        yield error(
+            "changes-not-allowed",
             f"{next(iter(configs))} changes settings of the machine that mitbench runs on. To "
-            "allow that, set `allow_changes: true` on the target"
+            "allow that, set `allow_changes: true` on the target",
         )
-    elif not found.host.has_root:
-        found.problems.append(
-            "`cpus`, `sysctl` and `sysfs` need root; log in as root, or with sudo"
-        )
+    elif not machine.host.has_root:
+        text = "`cpus`, `sysctl` and `sysfs` need root; log in as root, or with sudo"
+        yield error("needs-root", text)
     else:
-        _check_files(found, configs)
-        found.problems += _cpu_problems(found, configs)
+        yield from _check_files(machine.host, found, configs)
+        yield from (error("setting", why) for why in _cpu_problems(machine, found.facts, configs))
 
 
-def _check_files(found: Inspection, configs: dict[str, Config]) -> None:
+def _check_files(host: Host, found: Preflight, configs: dict[str, Config]) -> Iterator[Diagnostic]:
     paths = list(dict.fromkeys(path for config in configs.values() for path in config.files))
     if not paths:
         return
-    texts = read_files(found.host, paths)
+    texts, said = read_files(host, paths), set()
     modes = f'for file in {join(paths)}; do stat -Lc %A "$file" 2>/dev/null || echo; done'
-    mode_of = dict(zip(paths, found.host.run(modes, root=True).stdout.split("\n"), strict=False))
-    said = set()
+    mode_of = dict(zip(paths, host.run(modes, root=True).stdout.split("\n"), strict=False))
     for name, config in configs.items():
         kernel = found.kernels.get(config.kernel or "", (found.facts.kernel,))[0]
         for path, value in config.files.items():
@@ -110,9 +107,9 @@ def _check_files(found: Inspection, configs: dict[str, Config]) -> None:
                 said.add((problem, kernel))
                 text = f"{name}: {tunables.shown_name(path)} {problem}"
                 if kernel == found.facts.kernel:
-                    found.problems.append(text)
+                    yield error("setting", text)
                 else:
-                    found.warnings.append(f"{text}. That may be different under {kernel}")
+                    yield warning("setting", f"{text}. That may be different under {kernel}")
 
 
 def _file_problem(path: str, value: str, mode: str, text: str | None) -> str | None:
@@ -129,13 +126,12 @@ def _file_problem(path: str, value: str, mode: str, text: str | None) -> str | N
     return f"is fixed at '{text}'" if is_fixed and not tunables.agrees(value, text) else None
 
 
-def _cpu_problems(found: Inspection, configs: dict[str, Config]) -> Iterator[str]:
-    facts = found.facts
+def _cpu_problems(machine: Machine, facts: Facts, configs: dict[str, Config]) -> Iterator[str]:
     if not any(config.cpus for config in configs.values()):
         return
     online = [f"{CPU}/cpu{number}" for number in cpu_list(facts.online)]
-    siblings = read_files(found.host, [f"{cpu}/topology/thread_siblings_list" for cpu in online])
-    texts = read_files(found.host, [f"{CPU}/present", f"{online[-1]}/online"])
+    siblings = read_files(machine.host, [f"{cpu}/topology/thread_siblings_list" for cpu in online])
+    texts = read_files(machine.host, [f"{CPU}/present", f"{online[-1]}/online"])
     for name, config in configs.items():
         flags, most, why = config.flags(facts.arch), facts.cpus, ""
         if config.files.get(_SMT, "on") != "on" or (flags and "nosmt" in str(flags).split()):
@@ -146,7 +142,7 @@ def _cpu_problems(found: Inspection, configs: dict[str, Config]) -> Iterator[str
             yield f"{name}: `cpus` is {config.cpus}, but it has only {most}{why}"
         elif config.cpus and config.cpus < facts.cpus and f"{online[-1]}/online" not in texts:
             yield f"{name}: its kernel cannot take CPUs offline; use maxcpus= in `cmdline`"
-        for workload, options in found.matrix.workloads.items():
+        for workload, options in machine.matrix.workloads.items():
             kept = cpu_list(facts.online)[: config.cpus]
             if config.cpus and options.pin and not set(cpu_list(options.pin)) <= set(kept):
                 yield f"{name}: {workload} is pinned to {options.pin}, which `cpus` takes offline"

@@ -1,43 +1,37 @@
-"""Whether a target has what the workloads need: tools, accounts, CPUs and room on its disks."""
+"""Whether a machine has what the workloads need: tools, accounts, CPUs and room on its disks."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from functools import partial
+from posixpath import normpath
 from shlex import quote
 
+from mitbench.diagnostics import Diagnostic, error, info, warning
 from mitbench.hosts.facts import Facts, cpu_list
 from mitbench.hosts.host import Host
+from mitbench.local_files import list_entries
 from mitbench.matrix.model import Matrix
 from mitbench.runner.job import Job, run_job
-from mitbench.runner.measure.sites import SCRATCH, disk_needs, user_for
-from mitbench.runner.packages import packages_of
+from mitbench.runner.packages import install_command, packages_of
+from mitbench.runner.sites import disk_needs, user_for
 from mitbench.text import printable, size
 from mitbench.workloads import Site, Tool, Workload
+from mitbench.workloads.command import Command
 from mitbench.workloads.served import Served
 
 _ALWAYS = [Tool(name, "coreutils", "coreutils") for name in ("timeout", "tail", "mktemp")]
 
 
-@dataclass
-class Needs:
-    problems: list[str] = field(default_factory=list)
-    installable: dict[str, list[str]] = field(default_factory=dict)
-    """Missing programs, with the packages that have them."""
-    disks: list[str] = field(default_factory=list)
-
-    @property
-    def packages(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.installable.values() for name in names))
-
-
-def check_needs(host: Host, facts: Facts, matrix: Matrix, room_is_taken: bool) -> Needs:
-    """`room_is_taken` where an earlier run's data is still on the disks."""
-    needs, site = Needs(), Site(facts.cpus, facts.memory_mb)
-    if _note_missing(needs, facts, _ALWAYS, host.run(_lookup(_ALWAYS)).stdout, ""):
-        return needs
+def check_needs(
+    host: Host, facts: Facts, matrix: Matrix, is_client: bool, may_install: bool, is_used: bool
+) -> tuple[list[Diagnostic], tuple[str, ...]]:
+    """Also returns the packages to install. `is_used` where a dead run's data is on the disks."""
+    said: list[Diagnostic] = []
+    installable: dict[str, list[str]] = {}
     # Varied workloads mostly ask the same questions.
     answers: dict[str, str] = {}
 
     def ask(workload: Workload, script: str) -> str:
-        user = user_for(workload, facts.user)
+        user = None if is_client else user_for(workload, facts.user)
         job = Job(f"{workload.prelude()}\n{script}", 120, None, workload.env, bool(user), user)
         if script and repr(job) not in answers:
             ending = run_job(host, job)
@@ -45,46 +39,64 @@ def check_needs(host: Host, facts: Facts, matrix: Matrix, room_is_taken: bool) -
             answers[repr(job)] = str(ending.problem) if stuck else ending.output.stdout
         return answers.get(repr(job), "")
 
-    for name, workload in matrix.workloads.items():
-        if problem := _account_problem(host, facts, workload):
-            needs.problems.append(f"{name}: {problem}")
+    def has(tools: list[Tool], run: Callable[[str], str], who: str) -> bool:
+        absent = run(_lookup([tool.program for tool in tools])).splitlines()
+        for tool in (missing := [tool for tool in tools if tool.program in absent]):
+            if packages := packages_of(tool, facts):
+                installable[tool.program] = packages
+            else:
+                text = f"{who}it lacks {tool.program}. {tool.advice or 'Install it there'}"
+                said.append(error("missing-tool", text))
+        return not missing
+
+    site, can_run = Site(facts.cpus, facts.memory_mb), has(_ALWAYS, lambda s: host.run(s).stdout, "")
+    for name, workload in matrix.workloads.items() if can_run else ():
+        run, problems = partial(ask, workload), []
+        if is_client:
+            has(workload.client_tools() if isinstance(workload, Served) else [], run, f"{name}: ")
+        elif problem := _account_problem(host, facts, workload):
+            said.append(error("wrong-account", f"{name}: {problem}"))
             continue
-        tools = workload.tools() + ([Tool("taskset", "util-linux")] if workload.pin else [])
-        said = _pin_problem(facts, workload) + ask(workload, _directory_check(workload))
-        if not _note_missing(needs, facts, tools, ask(workload, _lookup(tools)), f"{name}: "):
-            said += ask(workload, workload.check_script(site))
-        needs.problems += [f"{name}: {printable(line)}" for line in said.splitlines()]
-    _check_room(needs, host, disk_needs(matrix, site), room_is_taken)
-    return needs
+        else:
+            tools = workload.tools() + ([Tool("taskset", "util-linux")] if workload.pin else [])
+            problems = [*_pin_problems(facts, workload), *run(_place_check(facts, workload)).splitlines()]
+            if has(tools, run, f"{name}: "):
+                problems += run(workload.check_script(site)).splitlines()
+        said += [error("workload-cannot-run", f"{name}: {printable(line)}") for line in problems]
+        if isinstance(workload, Command) and is_client == bool(workload.client):
+            said += [warning("no-program", f"{name}: {why}") for why in _program(workload, run)]
+    if can_run and not is_client:
+        said += _check_room(host, disk_needs(matrix, facts), is_used)
+    wanted = list(dict.fromkeys(name for names in installable.values() for name in names))
+    if wanted and not (may_install and host.has_root):
+        other_way = " (or use `mitbench run --install`)" if host.has_root else ""
+        text = f"it lacks {', '.join(installable)}. Install there{other_way}"
+        return [*said, error("missing-tool", f"{text}: {install_command(wanted, facts)}")], ()
+    return said, tuple(wanted)
 
 
-def check_client_needs(host: Host, facts: Facts, matrix: Matrix) -> Needs:
-    needs = Needs()
-    for name, workload in matrix.workloads.items():
-        tools = _ALWAYS + (workload.client_tools() if isinstance(workload, Served) else [])
-        said = host.run(f"{workload.prelude()}\n{_lookup(tools)}", what="look for tools").stdout
-        _note_missing(needs, facts, tools, said, f"{name}: ")
-    return needs
-
-
-def _lookup(tools: list[Tool]) -> str:
+def _lookup(programs: list[str]) -> str:
     # dash's `command -v` accepts any path that exists, and BusyBox's gives an applet's bare name.
     return "\n".join(
         f"found=$(command -v {name}); case $found in '') false ;; */*) [ -x \"$found\" ] ;; esac "
         f"|| echo {name}"
-        for name in (quote(tool.program) for tool in tools)
+        for name in map(quote, programs)
     )
 
 
-def _note_missing(needs: Needs, facts: Facts, tools: list[Tool], said: str, who: str) -> bool:
-    missing = [tool for tool in tools if tool.program in said.splitlines()]
-    for tool in missing:
-        if packages := packages_of(tool, facts):
-            needs.installable[tool.program] = packages
-        else:
-            advice = tool.advice or "Install it there"
-            needs.problems.append(f"{who}it lacks {tool.program}. {advice}")
-    return bool(missing)
+def _program(workload: Command, run: Callable[[str], str]) -> Iterator[str]:
+    """Only a warning, since a hook or `setup` may bring it."""
+    if not (program := workload.program):
+        return
+    copied = {one.name: one for one in list_entries(workload.files)}
+    if copied and "/" in program and not program.startswith("/"):
+        if not (entry := copied.get(normpath(program))):
+            yield f"`run` begins with {program}, which is not among its `files`"
+        elif not entry.mode & 0o100:
+            yield f"{entry.path} is not executable; run chmod +x on it"
+    elif program in run(_lookup([program])).splitlines():
+        advice = f"Write ./{program}" if program in copied else "Install it, or add it to `files`"
+        yield f"`run` begins with {program}, which is not found there. {advice}"
 
 
 def _account_problem(host: Host, facts: Facts, workload: Workload) -> str | None:
@@ -100,21 +112,23 @@ def _account_problem(host: Host, facts: Facts, workload: Workload) -> str | None
     return None
 
 
-def _pin_problem(facts: Facts, workload: Workload) -> str:
+def _pin_problems(facts: Facts, workload: Workload) -> Iterator[str]:
     if workload.pin and not set(cpu_list(workload.pin)) <= set(cpu_list(facts.online)):
-        return f"`pin` is {workload.pin}, but the CPUs online are {facts.online}\n"
-    return ""
+        yield f"`pin` is {workload.pin}, but the CPUs online are {facts.online}"
 
 
-def _directory_check(workload: Workload) -> str:
-    directory = workload.directory or SCRATCH
-    problem = f"{directory} is missing, or closed to its user; name another in `directory`"
-    return (
-        f"[ -d {quote(directory)} ] && [ -x {quote(directory)} ] || printf '%s\\n' {quote(problem)}"
+def _place_check(facts: Facts, workload: Workload) -> str:
+    place, advice = workload.directory or facts.scratch, "name another in `directory`"
+    tests = {f"[ -d {quote(place)} -a -x {quote(place)} ]": "is missing, or closed to its user"}
+    if isinstance(workload, Command) and workload.files and (workload.program or "").startswith("./"):
+        tests[f"! findmnt -no OPTIONS -T {quote(place)} | grep -qw noexec"] = "is mounted noexec"
+    return "\n".join(
+        f"{test} || printf '%s\\n' {quote(f'{place} {why}; {advice}')}"
+        for test, why in tests.items()
     )
 
 
-def _check_room(needs: Needs, host: Host, wanted: dict[str, int], room_is_taken: bool) -> None:
+def _check_room(host: Host, wanted: dict[str, int], is_used: bool) -> Iterator[Diagnostic]:
     by_mount: dict[str, tuple[list[str], int, int]] = {}
     for directory, megabytes in wanted.items():
         line = host.run(f"df -Pk {quote(directory)} | tail -n 1").stdout.split()
@@ -123,6 +137,6 @@ def _check_room(needs: Needs, host: Host, wanted: dict[str, int], room_is_taken:
             by_mount[line[5]] = [*names, directory], total + megabytes, int(line[3]) // 1024
     for names, total, free in by_mount.values():
         text = f"needs {size(total)} in {', '.join(names)}, where {size(free)} is free"
-        needs.disks.append(text)
-        if total > free and not room_is_taken:
-            needs.problems.append(f"it {text}. Make room, or name another disk in `directory`")
+        yield info("disk", text)
+        if total > free and not is_used:
+            yield error("no-room", f"it {text}. Make room, or name another disk in `directory`")

@@ -1,123 +1,177 @@
-"""Inspects a machine, changing nothing, and lists what stands in the way of a run."""
+"""Inspects a target's machines, changing nothing, and lists what stands in the way of a run."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from ipaddress import ip_address
 from shlex import quote
 
 from mitbench import probes
 from mitbench.boot.detect import choose_method
 from mitbench.boot.method import REBOOT_HAZARDS, Unsuitable
-from mitbench.hosts.facts import is_this_machine, read_facts
+from mitbench.diagnostics import Diagnostic, error, warning
+from mitbench.hosts.facts import Facts, is_this_machine
 from mitbench.kernel import cmdline
-from mitbench.runner.checks.configs import (
-    check_flags,
-    check_kernels,
-    check_restraints,
-    check_settings,
-)
-from mitbench.runner.checks.knobs import check_knobs
-from mitbench.runner.checks.needs import check_client_needs, check_needs
-from mitbench.runner.inspection import HYPERVISOR, Inspection
-from mitbench.runner.packages import install_command
+from mitbench.knobs.catalogue import KNOBS, clash, obstacle
+from mitbench.knobs.view import read_view
+from mitbench.runner.checks import configs
+from mitbench.runner.checks.needs import check_needs
+from mitbench.runner.checks.result import Preflight
+from mitbench.runner.machine import Machine, Role
+from mitbench.runner.testbed import Testbed
 from mitbench.runner.undo.owner import Signs
 from mitbench.runner.undo.restore import needs_reboot
+from mitbench.scheduling import Requirements
+from mitbench.workloads.base import Service
+from mitbench.workloads.served import IS_LISTENING
 
 
-def inspect(found: Inspection, resuming: str | None = None) -> None:
-    _check_free(found, resuming)
-    if found.matrix.needs_reboot and _may_reboot(found) and not found.leftover:
-        _check_method(found)
-        check_flags(found)
-        check_kernels(found)
-        if found.role == HYPERVISOR:
-            stopped = ", ".join([found.name, *found.matrix.siblings_of(found.name)])
-            found.warnings.append(
-                f"each reboot takes all its guests down; mitbench stops {stopped}"
-            )
+def preflight(
+    machine: Machine, facts: Facts, needs: Requirements, resuming: str | None, may_install: bool
+) -> Preflight:
+    """Each step gives the result so far, with more in it."""
+    matrix = machine.matrix
+    found = _check_free(machine, Preflight(facts, reboots=matrix.needs_reboot), resuming)
     if not found.leftover:
-        check_settings(found)
-        check_restraints(found)
-        check_knobs(found)
-    if found.matrix.probes and not found.is_client:
-        found.problems += filter(None, [probes.obstacle(found.host, found.facts.arch)])
-    _check_workloads(found)
-
-
-def inspect_again(found: Inspection, may_install: bool) -> Inspection:
-    fresh = replace(
-        found, facts=read_facts(found.host), may_install=may_install, leftover=None, kernels={}
+        found = _check_knobs(machine, found, needs)
+        # A tuning that is left on is not worth a boot unless a knob needs one.
+        if needs.lasting and not any(KNOBS[name].at_boot for name in found.knobs):
+            found = replace(found, reboots=False)
+    if found.reboots:
+        found = _check_booting(machine, found)
+    if not found.leftover:
+        found = _with(found, *configs.check_settings(machine, found))
+        found = _with(found, *configs.check_restraints(matrix, facts))
+    is_client = machine.role is Role.CLIENT
+    if matrix.probes and not is_client and (why := probes.obstacle(machine.host, facts.arch)):
+        found = _with(found, error("no-probes", why))
+    said, packages = check_needs(
+        machine.host, facts, matrix, is_client, may_install, found.leftover is not None
     )
-    fresh.problems, fresh.warnings, fresh.to_install = [], [], []
-    inspect(fresh)
-    return fresh
+    return replace(_with(found, *said), to_install=packages)
 
 
-def _check_free(found: Inspection, resuming: str | None) -> None:
-    own = found.record.folder
-    command = f"mitbench restore {quote(str(found.matrix.file))}"
-    restore = f"`{command}`"
+def _with(found: Preflight, *more: Diagnostic) -> Preflight:
+    return replace(found, diagnostics=(*found.diagnostics, *more))
+
+
+def _check_free(machine: Machine, found: Preflight, resuming: str | None) -> Preflight:
+    own, command = machine.record.folder, f"mitbench restore {quote(str(machine.matrix.file))}"
     claims = [(one, owner) for one in (own, *own.of_other_logins()) if (owner := one.owner())]
     if not claims and cmdline.parse(found.facts.cmdline).value(cmdline.MARKER):
-        found.problems.append(
-            f"it runs with the kernel flags of an earlier mitbench boot. Run {restore}"
-        )
+        text = f"it runs with the kernel flags of an earlier mitbench boot. Run `{command}`"
+        return _with(found, error("stale-flags", text))
     for folder, owner in claims:
         signs = Signs() if owner.alive is not None else folder.signs(owner)
+        ended = f"{owner} ended without restoring it"
         if owner.lasting:
-            found.problems.append(f"it has {owner} applied. End that with {restore}")
+            said = error("tuning-applied", f"it has {owner} applied. End that with `{command}`")
         elif not owner.has_ended(resuming, signs):
             force = " --force" if signs.is_connected else ""
             advice = "" if owner.alive else f" If it is dead, clean up with `{command}{force}`"
-            found.problems.append(f"it is busy with {owner}. Wait for it to end.{advice}")
+            said = error("busy", f"it is busy with {owner}. Wait for it to end.{advice}")
         elif folder is own:
-            found.leftover, found.leftover_reboots = owner, needs_reboot(own)
+            found = replace(found, leftover=owner, leftover_reboots=needs_reboot(own))
             how = ", with a reboot" if found.leftover_reboots else ""
-            found.warnings.append(
-                f"{owner} ended without restoring it; `run` will do that first{how}"
-            )
+            said = warning("leftover", f"{ended}; `run` will do that first{how}")
         else:
-            found.problems.append(
-                f"{owner} ended without restoring it, under another login. Run {restore}"
-            )
+            said = error("leftover", f"{ended}, under another login. Run `{command}`")
+        found = _with(found, said)
+    return found
 
 
-def _may_reboot(found: Inspection) -> bool:
-    user = found.facts.user
-    if is_this_machine(found.facts.boot_id):
-        found.problems.append(
-            "it is the machine that mitbench runs on, which is never rebooted. "
-            "Run mitbench on another machine"
+def _check_knobs(machine: Machine, found: Preflight, needs: Requirements) -> Preflight:
+    """A search takes what it may have. A run that asks for more than it may is refused."""
+    matrix, is_search = machine.matrix, needs.knobs_are_optional
+    view = read_view(machine.host) if matrix.knobs else found.view
+    may_change = machine.target.allow_changes or not is_this_machine(found.facts.boot_id)
+    skipped: dict[str, list[str]] = {}
+    said = []
+    for name in matrix.knobs:
+        knob, why = KNOBS[name], obstacle(name, view)
+        if not machine.host.has_root:
+            why = "knobs need root"
+        elif not why and knob.at_boot and not matrix.needs_reboot:
+            why = "that takes a reboot"
+        elif not why and knob.is_system_wide and not may_change:
+            why = "this is the machine that mitbench runs on; set `allow_changes: true` to allow it"
+            if not is_search:
+                text = f"the knob {name} changes system settings, and {why}"
+                said.append(error("changes-not-allowed", text))
+                continue
+        skipped.setdefault(why or "", []).append(name)
+    knobs = tuple(skipped.pop("", ()))
+    if not is_search and knobs and (left_out := clash(knobs, view)):
+        skipped["it would take the isolated CPU offline"] = [left_out]
+    if needs.needs_a_knob and machine.role is Role.MEASURED and not (knobs or said):
+        said.append(error("no-knobs", "it has none of these knobs, for the reasons above"))
+    for why, names in skipped.items():
+        said.append(warning("knob-skipped", f"skipping {', '.join(names)}: {why}"))
+    return replace(_with(found, *said), view=view, knobs=knobs)
+
+
+def _check_booting(machine: Machine, found: Preflight) -> Preflight:
+    host, facts, matrix = machine.host, found.facts, machine.matrix
+    if is_this_machine(facts.boot_id):
+        text = "it is the machine that mitbench runs on, which is never rebooted."
+        return _with(found, error("own-machine", f"{text} Run mitbench on another machine"))
+    if not host.has_root:
+        text = (
+            f"rebooting needs root, and `sudo -n` fails for {facts.user}. Log in as root, run "
+            "mitbench in a terminal to type a sudo password, or run there: "
+            f"echo '{facts.user} ALL=(ALL) NOPASSWD: ALL' | sudo tee /etc/sudoers.d/mitbench"
         )
-    elif not found.host.has_root:
-        found.problems.append(
-            f"rebooting needs root, and `sudo -n` fails for {user}. Log in as root, run mitbench "
-            "in a terminal to type a sudo password, or run there: "
-            f"echo '{user} ALL=(ALL) NOPASSWD: ALL' | sudo tee /etc/sudoers.d/mitbench"
-        )
-    return not found.problems
-
-
-def _check_method(found: Inspection) -> None:
+        return _with(found, error("needs-root", text))
+    # While another run has the machine, its boot is not the stock one.
+    if found.leftover or any(one.severity == "error" for one in found.diagnostics):
+        return found
+    said = list(configs.check_flags(matrix, facts))
     try:
-        stock = cmdline.parse(found.facts.cmdline)
-        found.method = choose_method(found.target.boot, found.host, stock)
-        found.warnings += filter(None, [found.method.warning])
-        found.warnings += found.host.run(REBOOT_HAZARDS, root=True).stdout.splitlines()
-    except Unsuitable as error:
-        found.problems.append(f"cannot boot it with other flags: {error}")
+        method = choose_method(machine.target.boot, host, cmdline.parse(facts.cmdline))
+    except Unsuitable as why:
+        return _with(found, error("cannot-boot", f"cannot boot it with other flags: {why}"), *said)
+    hazards = host.run(REBOOT_HAZARDS, what="look for hazards", root=True).stdout.splitlines()
+    if machine.role is Role.HYPERVISOR:
+        stopped = ", ".join([name := machine.reporter.target, *matrix.siblings_of(name)])
+        hazards.append(f"each reboot takes all its guests down; mitbench stops {stopped}")
+    said += [warning("reboot-hazard", text) for text in (method.warning, *hazards) if text]
+    kernels, missing = configs.find_kernels(host, matrix, facts, method)
+    return replace(_with(found, *said, *missing), method=method, kernels=kernels)
 
 
-def _check_workloads(found: Inspection) -> None:
-    if found.is_client:
-        needs = check_client_needs(found.host, found.facts, found.matrix)
-    else:
-        needs = check_needs(found.host, found.facts, found.matrix, found.leftover is not None)
-    found.problems += needs.problems
-    found.disks = needs.disks
-    if found.may_install and found.host.has_root:
-        found.to_install = needs.packages
-    elif needs.packages:
-        other_way = " (or use `mitbench run --install`)" if found.host.has_root else ""
-        found.problems.append(
-            f"it lacks {', '.join(needs.installable)}. Install there{other_way}: "
-            f"{install_command(needs.packages, found.facts)}"
-        )
+def with_services(testbed: Testbed, machine: Machine, found: Preflight) -> Preflight:
+    """Adds where the machine's servers meet their clients."""
+    if not testbed.clients or machine.role is not Role.MEASURED:
+        return found
+    if machine.target.qemu:
+        from mitbench.lab.guest import CONTROLLER_ADDRESS, GUEST_ADDRESS
+
+        service = Service(GUEST_ADDRESS, "127.0.0.1", machine.port, CONTROLLER_ADDRESS)
+        return replace(found, services=dict.fromkeys(testbed.clients, service))
+    address, port, services = machine.target.address or "", machine.port, {}
+    said = list(_check_address(machine, address))
+    while not found.leftover and machine.host.run(f"port={port}; {IS_LISTENING}").status == 0:
+        if machine.target.port:
+            said.append(error("port-taken", f"something listens on port {port}; name another `port`"))
+            break
+        port += 1
+    for name, client in testbed.clients.items():
+        if not (source := client.target.address or _source_address(client, address)):
+            text = f"cannot tell which address of the client {name} reaches {address}"
+            said.append(error("wrong-address", f"{text}; give the client an `address`"))
+        services[name] = Service(address, address, port, source)
+    return replace(_with(found, *said), services=services)
+
+
+def _check_address(machine: Machine, address: str) -> Iterator[Diagnostic]:
+    listed = machine.host.run("ip -o address || hostname -I").stdout
+    own = re.findall(r"inet6? ([\da-f.:]+)", listed) or listed.split()
+    if own and address not in own and not ip_address(address).is_loopback:
+        yield error("wrong-address", f"`address` is {address}, but its own are {', '.join(own)}")
+
+
+def _source_address(client: Machine, server: str) -> str:
+    if ip_address(server).is_loopback:
+        return "::1" if ":" in server else "127.0.0.1"
+    route = re.search(r"\bsrc ([\da-f.:]+)", client.host.run(f"ip route get {server}").stdout)
+    return route[1] if route else ""

@@ -40,6 +40,8 @@ _BOOT_SECONDS = 600
 
 @dataclass(frozen=True)
 class StateFolder:
+    """Where a machine keeps the owner and the undo steps of a run. It need not exist."""
+
     host: Host
     path: str
     uid: int
@@ -106,7 +108,7 @@ done"""
             fields = json.loads(result.stdout)
             if fields["format"] > FORMAT:
                 raise TargetError(f"a newer mitbench wrote {self.path}; upgrade this one")
-            return Owner(**fields)
+            return Owner(**{key: fields[key] for key in Owner.__annotations__ if key in fields})
         except (ValueError, KeyError, TypeError):
             return UNKNOWN_OWNER
 

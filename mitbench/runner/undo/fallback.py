@@ -23,6 +23,8 @@ sync
 
 
 class Fallback:
+    """Installs the timer, and tells it that the run is still there."""
+
     def __init__(self, record: UndoRecord, patience: int) -> None:
         self.record, self.patience = record, patience
         self.last_contact: float | None = None
@@ -62,6 +64,11 @@ fi
             return
         if time.monotonic() - self.last_contact + silent_for > self.patience / 4:
             self._touch(ahead=round(silent_for))
+
+    def speak(self) -> None:
+        """Ends a silence that was announced."""
+        if self.last_contact is not None:
+            self._touch()
 
     def _touch(self, also: str = "", ahead: int = 0) -> None:
         script = (

@@ -1,10 +1,12 @@
 """Which run has a machine, and whether that run still lives."""
 
+import fcntl
 import getpass
 import hashlib
 import json
 import os
 import socket
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,6 +40,8 @@ class Signs:
 
 @dataclass(frozen=True)
 class Owner:
+    """The run that has a machine, as the machine stores it."""
+
     run: str
     folder: str
     user: str
@@ -63,12 +67,15 @@ class Owner:
 
     @property
     def alive(self) -> bool | None:
-        """Whether the run's process still lives, or None if that cannot be seen from here."""
+        """Whether the run is still going, or None if that cannot be seen from here."""
         space, _, identity = self.process.partition(" ")
         if not space or space != _process_space():
             return None
         pid = int(identity.partition("@")[0])
-        return pid != os.getpid() and _process_identity(pid) == identity
+        if _process_identity(pid) != identity:
+            return False
+        # A process may do one run after another, or several at once. Each locks its own folder.
+        return _is_locked(Path(self.folder)) or (False if pid == os.getpid() else None)
 
     @property
     def text(self) -> str:
@@ -94,6 +101,18 @@ class Owner:
         return printable(
             f"{what} {self.folder} ({self.user}@{self.controller}, since {self.started})"
         )
+
+
+def _is_locked(folder: Path) -> bool:
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+    return False
 
 
 def _process_space() -> str:

@@ -16,9 +16,10 @@ from mitbench.text import printable
 
 
 class UndoRecord:
+    """One run's changes to one machine."""
+
     def __init__(self, folder: StateFolder) -> None:
         self.folder = folder
-        self.root = folder.host.has_root
         self.steps = 0
         self.owner: Owner | None = None
         """Once this run has tried to claim the machine."""

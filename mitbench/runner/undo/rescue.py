@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from mitbench.errors import InputError, TargetError, Undone
-from mitbench.hosts.host import Prompts
+from mitbench.controls import Controls
+from mitbench.events import Reporter
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.connect import connect
@@ -25,22 +26,21 @@ class LeftAlone(Exception):
 
 @dataclass(frozen=True)
 class Rescue:
+    """One `mitbench restore`."""
+
     matrix: Matrix
     targets: list[str]
-    prompts: Prompts
-    stop: Stop
-    """Ends the wait for a run that seems alive."""
-    abandon: Stop
+    controls: Controls
     force: bool = False
     only_run: str | None = None
     """The id of the one run that may be undone."""
 
     def machine(
-        self, target: Target, say: Callable[[str], None], wait: float, is_helper: bool
+        self, target: Target, reporter: Reporter, wait: float, is_helper: bool
     ) -> Owner | None:
         """Returns the run that had left something."""
-        with connect(target, self.matrix, self.prompts, wait) as host:
-            link = Link(host, target, self.matrix.file.absolute().parent, say, self.abandon)
+        with connect(target, self.matrix, self.controls.prompts, wait) as host:
+            link = Link(host, target, self.matrix.folder, reporter, self.controls.abandon)
             own = StateFolder.of(host)
             if not host.has_root and UNKNOWN_OWNER in [one.owner() for one in _folders(own)]:
                 host.ask_for_root()
@@ -82,18 +82,19 @@ class Rescue:
             )
         deadline, has_said = time.monotonic() + wait, False
         while owner.alive is None:
-            signs = link.persist(partial(folder.signs, owner, start_clock=True))
+            signs = link.retry(partial(folder.signs, owner, start_clock=True))
             # A tuning is meant to outlive its process.
             why = (Signs(signs.is_connected) if owner.lasting else signs).of_life
             if why is None:
                 return
-            if time.monotonic() > deadline or self.stop.requested:
+            if time.monotonic() > deadline or self.controls.stop.requested:
                 raise InputError(
                     f"{owner} is still running: {why}. Stop it there, and it restores itself. If "
                     f"it is dead, use --force, or a --wait of over {RECENT_SECONDS} s"
                 )
             if not has_said:
-                link.say(f"{owner} may be alive: {why}. Waiting up to {wait:g} s for it to end")
+                text = f"{owner} may be alive: {why}. Waiting up to {wait:g} s for it to end"
+                link.reporter.say("waiting", text)
                 has_said = True
             time.sleep(_LOOK_SECONDS)
 

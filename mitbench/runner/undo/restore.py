@@ -23,6 +23,10 @@ class _StepFailed(TargetError):
 
 
 class NotRestored(MitbenchError):
+    """The message says what state the machine may be in, and what to do."""
+
+    code = "not-restored"
+
     def __init__(self, reason: object, folder: StateFolder, may_have_flags: bool = True) -> None:
         advice = "Once it answers,"
         if isinstance(reason, _StepFailed):
@@ -44,7 +48,7 @@ def restore(folder: StateFolder, owner: Owner, link: Link) -> Facts:
     Raises Undone, and does nothing, if another run than `owner` has the machine by now.
     """
     try:
-        return link.persist(lambda: _replay(folder, owner, link))
+        return link.retry(lambda: _replay(folder, owner, link))
     except Undone:
         raise
     except (TargetError, Interrupted) as error:
@@ -87,7 +91,7 @@ def _replay(folder: StateFolder, owner: Owner, link: Link) -> Facts:
             raise TargetError("it needs a reboot, and mitbench never reboots its own machine")
         if folder.uid:
             raise TargetError("its record asks for a reboot, which no run without root can need")
-        link.say("rebooting to the stock command line")
+        link.reporter.say("rebooting", "rebooting to the stock command line")
         link.reboot(reboot_script(folder, owner, REBOOT))
         # `after` may need the host's services.
         wait_for_services(host, link.target.idle_timeout, link.abandon)
@@ -99,15 +103,3 @@ def _replay(folder: StateFolder, owner: Owner, link: Link) -> Facts:
     if cmdline.parse(facts.cmdline).value(cmdline.MARKER) and not folder.uid:
         raise TargetError("it runs with a config's flags, and its undo record is gone; reboot it")
     return facts
-
-
-def differences(before: Facts, after: Facts) -> list[str]:
-    """What the default boot gives that the boot before the run did not have."""
-    return [
-        f"its default boot has another {what} than it had before the run: {new} (was {old})"
-        for what, old, new in (
-            ("kernel", before.kernel, after.kernel),
-            ("command line", before.cmdline, after.cmdline),
-        )
-        if old != new
-    ]

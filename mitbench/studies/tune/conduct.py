@@ -1,18 +1,29 @@
-"""A whole tuning: the search, within its time, and then the confirmation."""
+"""The schedulers of `tune`: a search with its confirmation, and a tuning that is left on."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import TargetError
-from mitbench.studies.tune.confirm import Arm, confirm
+from mitbench.events import Position
+from mitbench.hosts.facts import Facts
+from mitbench.matrix.model import Matrix
+from mitbench.matrix.plan import make_plan
+from mitbench.matrix.trial import Trial, TrialResult
+from mitbench.scheduling import Executes, Requirements
+from mitbench.schema import Sampling
+from mitbench.store.folder import RunInfo
+from mitbench.studies.runs import describe
+from mitbench.studies.tune.confirm import UNTUNED, Arm, confirm
 from mitbench.studies.tune.request import Wishes
 from mitbench.studies.tune.search import Search
 from mitbench.studies.tune.strategies import find_best
-from mitbench.trials import Measure
 
+NAME = "tune"
 _CUT = "out_of_time_after"
+_MOST_FAILURES_IN_A_ROW = 6
 
 
 @dataclass(frozen=True)
@@ -27,54 +38,99 @@ class Result:
     winner: tuple[str, ...]
     tried: tuple[str, ...]
     arms: list[Arm]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
 
 
-@dataclass
-class Conductor:
-    wishes: Wishes
-    seed: int
-    may_reboot: bool
-    warmups: int
-    deadline: float
-    state: dict[str, Any]
-    """Stored with the run."""
-    save: Callable[[], None]
-    result: Result | None = None
+class Tuner:
+    """Trial N is stored as round N. Begun again with its seed, a search asks for the same ones."""
 
-    def expected_trials(self, knobs: int) -> int:
-        fast, searching = self.wishes.fast, knobs
-        if self.wishes.strategy == "screen":
-            searching = 2 * knobs * (1 if fast else 2) + 3 * knobs * (self.may_reboot and not fast)
-        return searching + (15 if fast else 28)
+    def __init__(
+        self, matrix: Matrix, target: str, wishes: Wishes, earlier: RunInfo | None, flags: str
+    ) -> None:
+        self.matrix, self.wishes = matrix, wishes
+        plan = make_plan(matrix, earlier.seed if earlier else None)
+        info = earlier or describe(plan, [target])
+        info.pools, info.varied = {}, ["knobs", "cpus"]
+        self.state = info.study.setdefault(NAME, {"wishes": asdict(wishes)})
+        how = f"some dozens of times, with {flags} and the knobs' flags"
+        self.needs = Requirements(plan, info, how, knobs_are_optional=True, needs_a_knob=True)
+        self.trials = self.failures = 0
+        self.result: Result | None = None
 
-    def __call__(self, measure: Measure, available: tuple[str, ...]) -> None:
-        if not available:
-            raise TargetError("it has no knob that may be tried; the warnings above say why")
-        wishes = self.wishes
-        search = Search(measure, available, self.seed, self.may_reboot, wishes.fast, wishes.stop_at)
-        search.warmups, search.has_time = self.warmups, lambda: self._has_time(search.trials)
+    def requirements(self, facts: Mapping[str, Facts]) -> Requirements:
+        return self.needs
+
+    def begin(self, executors: list[Executes]) -> None:
+        (self.executor,) = executors
+
+    def run(self, executor: Executes) -> bool:
+        wishes, matrix, knobs = self.wishes, self.matrix, executor.knobs
+        executor.reporter.say("searching", f"trying {', '.join(knobs)}")
+        seed, may_reboot = self.needs.plan.seed, matrix.needs_reboot
+        search = Search(self._try, knobs, seed, may_reboot, wishes.fast, wishes.stop_at)
+        search.warmups, search.has_time = matrix.warmup, lambda: self._has_time(search.trials)
         find_best(wishes.strategy, search)
         found = confirm(search)
-        warnings = [f"{name} did not hold, and was left out." for name in sorted(search.broken)]
+        warnings = [
+            warning("knob-failed", f"{name} did not hold, and was left out.")
+            for name in sorted(search.broken)
+        ]
         if _CUT in self.state:
-            warnings.append(f"--max-time ended the search after {search.trials} trials.")
-        knobs = found.winner if found.helped else ()
-        self.result = Result(
-            wishes.strategy,
-            search.trials,
-            found.complete,
-            found.helped,
-            knobs,
-            found.winner,
-            available,
-            found.arms,
-            warnings,
-        )
+            text = f"--max-time ended the search after {search.trials} trials."
+            warnings.append(warning("limit-reached", text))
+        kept = found.winner if found.helped else ()
+        verdict = found.complete, found.helped, kept, found.winner
+        self.result = Result(wishes.strategy, search.trials, *verdict, knobs, found.arms, warnings)
+        return found.complete
+
+    def _try(self, knobs: tuple[str, ...], samples: int, warmups: int, fresh: bool) -> TrialResult:
+        self.trials += 1
+        name, config = "+".join(knobs) or UNTUNED, self.matrix.configs[UNTUNED]
+        sampling = Sampling(min=samples, max=samples)
+        trial = Trial(self.trials, name, config, knobs, None, sampling, warmups, fresh)
+        # The search has gone on from a stored failure, so that is not tried again.
+        if not (result := self.executor.stored(trial)).problem:
+            total = max(self.trials, self._expected_trials())
+            label = f"trial {self.trials} of about {total}"
+            result = self.executor.measure(trial, Position(label, self.trials - 1, total))
+            if result.problem:
+                self.executor.reporter.warn("boot-failed", f"{label}: {name}: {result.problem}")
+        self.failures = 0 if result.values and all(result.values.values()) else self.failures + 1
+        if self.failures == _MOST_FAILURES_IN_A_ROW:
+            raise TargetError(f"{self.failures} trials in a row gave no sample; see the warnings")
+        return result
+
+    def _expected_trials(self) -> int:
+        fast, knobs = self.wishes.fast, len(self.executor.knobs)
+        each = 1
+        if self.wishes.strategy == "screen":
+            each = 2 if fast else 7 if self.matrix.needs_reboot else 4
+        return each * knobs + (15 if fast else 28)
 
     def _has_time(self, trials: int) -> bool:
         """A search that was cut short ends at the same trial when it is resumed."""
-        if _CUT not in self.state and trials and time.monotonic() > self.deadline:
+        if _CUT not in self.state and trials and time.monotonic() > self.executor.deadline:
             self.state[_CUT] = trials
-            self.save()
+            self.executor.store.save_info()
         return bool(trials != self.state.get(_CUT))
+
+
+class Applier:
+    """Leaves a tuning on, for benchmarks that are run by other means, until someone restores."""
+
+    def __init__(self, matrix: Matrix, target: str, tuning: Path) -> None:
+        plan, how = make_plan(matrix), "once, with the knobs' flags"
+        info = describe(plan, [target])
+        self.needs = Requirements(plan, info, how, needs_a_knob=True, lasting=tuning)
+        self.advice: list[str] = []
+
+    def requirements(self, facts: Mapping[str, Facts]) -> Requirements:
+        return self.needs
+
+    def begin(self, executors: list[Executes]) -> None:
+        pass
+
+    def run(self, executor: Executes) -> bool:
+        matrix = self.needs.plan.matrix
+        self.advice = executor.keep(Trial(1, "none", matrix.configs["none"], matrix.knobs))
+        return True

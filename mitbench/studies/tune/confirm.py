@@ -12,7 +12,6 @@ from mitbench.stats.compare import difference_of
 from mitbench.stats.results import ALPHA
 from mitbench.stats.spread import Rounds, Spread
 from mitbench.studies.tune.search import Search
-from mitbench.trials import Trial
 
 WINNER, UNTUNED = "winner", "untuned"
 _LEAST_ROUNDS = 3
@@ -56,8 +55,8 @@ def confirm(search: Search) -> Confirmation:
     distinct = list(dict.fromkeys(sets.values()))
     for _ in range(rounds):
         for knobs in sorted(distinct, key=lambda _: search.chance.random()):
-            finding = search.measure(Trial(knobs, samples, search.warmups, search.may_reboot))
-            for workload, own in finding.values.items():
+            result = search.measure(knobs, samples, search.warmups, search.may_reboot)
+            for workload, own in result.values.items():
                 if len(own) > 1:
                     values[workload][knobs].append(np.array(own))
     arms = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from mitbench.errors import InputError, did_you_mean
 from mitbench.kernel.tunables import is_one_way
 from mitbench.knobs.catalogue import KNOBS
+from mitbench.matrix.configs import Config
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.tuning import erased_factor
 from mitbench.studies.tune.confirm import UNTUNED
@@ -84,4 +85,5 @@ def matrix_to_apply(matrix: Matrix, target: str, knobs: tuple[str, ...], wishes:
         raise InputError(f"{dangerous[0]} is dangerous; to allow it, pass --dangerous")
     reboots = not (machine.local or wishes.no_reboot) and any(KNOBS[name].at_boot for name in knobs)
     targets = {target: machine.model_copy(update={"hypervisor": None})}
-    return replace(matrix, targets=targets, workloads={}, knobs=knobs, needs_reboot=reboots)
+    stock = replace(matrix, configs={"none": Config()}, baseline="none")
+    return replace(stock, targets=targets, knobs=knobs, needs_reboot=reboots)

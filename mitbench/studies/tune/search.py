@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from mitbench.knobs.catalogue import KNOBS, in_order
-from mitbench.trials import Finding, Measure, Trial
+from mitbench.matrix.trial import TrialResult
+
+Measure = Callable[[tuple[str, ...], int, int, bool], TrialResult]
+"""Takes knobs, the numbers of samples and of warm-ups, and whether it must be a fresh boot."""
 
 # Values that never vary would have no logarithm.
 _LEAST_DEVIATION = 1e-7
@@ -47,14 +50,13 @@ class Search:
     def of_group(self, group: str) -> list[str]:
         return [name for name in self.available if KNOBS[name].group == group]
 
-    def run(self, knobs: Iterable[str], samples: int, warmups: int, fresh: bool = False) -> Finding:
+    def run(self, knobs: Iterable[str], samples: int, warmups: int, fresh: bool = False) -> TrialResult:
         if not self.has_time():
             raise OutOfTime
         self.trials += 1
-        trial = Trial(self.usable(knobs), samples, warmups, fresh and self.may_reboot)
-        finding = self.measure(trial)
-        self.broken |= {name for name in trial.knobs if f"knob {name} " in (finding.problem or "")}
-        return finding
+        result = self.measure(self.usable(knobs), samples, warmups, fresh and self.may_reboot)
+        self.broken.update(filter(None, [result.broken_knob]))
+        return result
 
 
 def deviation(values: list[float]) -> float:

@@ -1,0 +1,71 @@
+"""`check`: what is wrong with a matrix, and what its targets lack. Changes nothing."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from mitbench.controls import Controls
+from mitbench.diagnostics import Diagnostic, info, warning
+from mitbench.errors import InputError
+from mitbench.knobs.catalogue import KNOBS
+from mitbench.matrix.model import Matrix
+from mitbench.matrix.plan import make_plan
+from mitbench.report.plan import plan_text
+from mitbench.text import count
+from mitbench.workloads.base import COMPUTE_ONLY
+
+
+def check(matrix: Matrix, names: list[str], offline: bool, controls: Controls) -> list[Diagnostic]:
+    """Returns the errors and warnings. What is only of interest goes to `controls.emit`."""
+    controls.emit(info("plan", plan_text(plan := make_plan(matrix), names)))
+    names = [name for name in names if not offline and not _is_unbuilt(matrix, name, controls)]
+    said = list(matrix_warnings(matrix, offline=not names))
+    if not names:
+        return said
+    from mitbench.api.survey import Survey, summary
+    from mitbench.runner.testbed import Connector
+    from mitbench.scheduling import Requirements
+    from mitbench.studies.runs import describe
+
+    with ExitStack() as stack:
+        survey = Survey(Connector(matrix, controls, stack), names)
+        said += survey.check(Requirements(plan, describe(plan, names), ""))
+        for machine in survey.machines:
+            for one in summary(machine, [one for one in said if one.subject == machine.title]):
+                controls.emit(one)
+    return [one for one in said if one.severity != "info"] + survey.lost
+
+
+def matrix_warnings(matrix: Matrix, offline: bool = False) -> Iterator[Diagnostic]:
+    # The checks say the same of the flags, knowing the machine.
+    yield from (warning("flags", text) for text in (matrix.warnings if offline else ()))
+    if matrix.boots == 1 and matrix.needs_reboot:
+        text = "with one boot per config, the flags and the noise between boots cannot be told apart"
+        yield warning("single-boot", text)
+    for name in matrix.knobs:
+        if how := KNOBS[name].changes_cost:
+            yield warning("knob-changes-cost", f"the knob {name} changes the cost being measured: {how}")
+    if matrix.is_compute_only:
+        yield warning("compute-only", COMPUTE_ONLY)
+
+
+def refusal(problems: list[Diagnostic], what_changed: str = "nothing was changed") -> InputError:
+    lines = [f"{count(len(problems), 'problem')}; {what_changed}", *map(str, problems)]
+    return InputError("\n".join(lines), problems)
+
+
+def _is_unbuilt(matrix: Matrix, name: str, controls: Controls) -> bool:
+    if not (qemu := matrix.targets[name].qemu):
+        return False
+    from mitbench.lab.image import image_of
+    from mitbench.lab.tools import BUILD_TOOLS, require
+    from mitbench.runner.connect import guest_recipe
+
+    guests = [guest for guest, _ in matrix.guests_of(qemu) if not guest.image]
+    if all(image_of(guest_recipe(guest, matrix)).exists for guest in guests):
+        return False
+    require(BUILD_TOOLS)
+    text = "`run` will build the lab guest first, which takes a minute or two"
+    controls.emit(info("unbuilt", text, name))
+    return True
+
+

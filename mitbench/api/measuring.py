@@ -1,0 +1,56 @@
+"""The commands that measure. Each gives the driver a matrix and a scheduler."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mitbench.api.driver import carry_out
+from mitbench.api.request import Outcome, Request
+from mitbench.api.checking import matrix_warnings
+from mitbench.controls import Controls
+from mitbench.diagnostics import info, warning
+from mitbench.durable import write_whole
+from mitbench.errors import Exit, InputError
+from mitbench.matrix.load import Mode, load_matrix
+from mitbench.matrix.model import Matrix
+from mitbench.matrix.tuning import Tuning, read_tuning
+from mitbench.report.plan import config_text, plan_text
+from mitbench.scheduling import Requirements
+from mitbench.store import folder
+from mitbench.studies.rounds import Extent, Rounds, Study
+from mitbench.studies.runs import find_run
+
+
+def run(
+    matrix: Matrix, request: Request, extent: Extent, controls: Controls, study: Study | None = None
+) -> Outcome:
+    mode: Mode = "flags" if study else "whole"
+    command = study.name if study else "run"
+    out, earlier, matrix = find_run(matrix, request.out, request.resume, command, mode)
+    names = matrix.choose_targets(request.targets or (earlier.targets if earlier else ()))
+    if earlier and names != earlier.targets:
+        raise InputError(f"{out} is a run of {', '.join(earlier.targets)}; leave --target out")
+    scheduler = Rounds(matrix, names, extent, earlier, study, partial(_announce, names, controls))
+    resuming = earlier.id if earlier else None
+    return carry_out(matrix, names, scheduler, replace(request, out=out), resuming, controls)
+
+
+def _announce(names: list[str], controls: Controls, needs: Requirements) -> None:
+    lines = [plan_text(needs.plan, names)]
+    if wanted := needs.info.precision:
+        goals = [
+            f"{f'each interval of {name}' if name else 'every interval'} is ±{width:g}%"
+            for name, width in wanted.items()
+        ]
+        lines.append(f"Then more rounds, up to {needs.plan.most_rounds}, until {' and '.join(goals)}")
+    controls.emit(info("plan", "\n".join(lines)))
+    for one in matrix_warnings(needs.plan.matrix):
+        controls.emit(one)
+
+
+def attribute(file: Path, request: Request, extent: Extent, controls: Controls) -> Outcome:
+    from mitbench.studies.screening import choose_configs
+
+    study = Study("attribute", choose_configs)
+    return run(load_matrix(file, mode="flags"), request, extent, controls, study)

@@ -1,0 +1,38 @@
+"""What is asked of a run beside its matrix, and what comes of it."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mitbench.diagnostics import Diagnostic
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path | None = None
+    targets: tuple[str, ...] = ()
+    yes: bool = False
+    install: bool = False
+    resume: bool = False
+    max_time: float | None = None
+    dry_run: bool = False
+    """It ends after the checks."""
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def deadline(self) -> float:
+        return self.began + (self.max_time or math.inf)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run or a restore has ended."""
+
+    exit_code: int
+    """As the command's: 0, or 2 for a refusal, 3 for missing samples, 4 for a target that is not
+    confirmed as restored."""
+    path: Path | None = None
+    """The run folder, if one was made."""
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """What went wrong on each target."""
