@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from mitbench.diagnostics import Diagnostic
+
 SERIES = ["target", "workload", "metric"]
 COLUMNS = [*SERIES, "config", "boot", "value", "unit", "better"]
 FACTOR = "factor."
@@ -41,7 +43,7 @@ class Samples:
     frame: pd.DataFrame
     title: str
     baseline: str | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Diagnostic, ...] = ()
     histograms: tuple[Histogram, ...] = ()
 
     def split_aside(self) -> tuple[pd.DataFrame, pd.DataFrame]:

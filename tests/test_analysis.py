@@ -42,7 +42,9 @@ def test_the_boot_is_the_replicate(cli):
     assert series["groups"][0]["sd_between"] == approx(4, abs=0.01)
     assert series["comparisons"][0]["verdict"] == "inconclusive"
     needed = series["comparisons"][0]["boots_needed"]
-    assert f"About {needed} boots per config would settle it" in cli("report", "s.csv").stdout
+    said = cli("report", "s.csv").stdout
+    assert f"About {needed} boots per config would settle it" in said
+    assert said.count("mitbench run MATRIX --out DIR --resume --boots N") == 1
 
     pooled = write(cli, "config,value", [(config, value) for config, _, value in rows])
     (series,) = cli.report(pooled)["series"]

@@ -24,6 +24,6 @@ def export(output: Path | None, failures: bool, **chosen: Any) -> None:
     samples = load_samples(chosen, output)
     deliver(export_csv(samples, with_missing=failures), output)
     for note in samples.notes:
-        warn(note)
+        warn(str(note))
     if not failures and (missing := int(samples.frame["value"].isna().sum())):
         warn(f"left out {count(missing, 'failed or missing sample')}; --failures lists them")

@@ -31,7 +31,7 @@ def import_(files: tuple[str, ...], output: Path | None, target: str, file_is_bo
     refuse_overwriting(output, [source.file for source in sources])
     samples = import_files(sources, target, file_is_boot)
     for note in samples.notes:
-        warn(note)
+        warn(str(note))
     deliver(export_csv(samples), output)
     if output and str(output) != "-":
         rows = count(len(samples.frame), "sample")

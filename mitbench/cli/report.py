@@ -91,8 +91,8 @@ def report(
         json=lambda: data.render_json(analysis),
         csv=lambda: data.render_csv(analysis),
     )
-    for text in data.warnings_of(analysis) if outlet.format == "csv" else []:
-        warn(text)
+    for warning in data.warnings_of(analysis) if outlet.format == "csv" else []:
+        warn(str(warning))
     if plots:
         _write_plots(outline(analysis, page=True), plots)
 

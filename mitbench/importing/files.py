@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
 from mitbench.files import read_text
 from mitbench.importing import hyperfine, lebench, pyperf, temci
@@ -80,7 +81,7 @@ class Source:
 def import_files(sources: Sequence[Source], target: str, file_is_boot: bool) -> Samples:
     """Failed results become notes. Files that cannot be read are refused, all at once."""
     rows: list[dict[str, Any]] = []
-    notes: list[str] = []
+    notes: list[Diagnostic] = []
     named = Counter((source.config, source.file.resolve()) for source in sources)
     problems = [f"{file} is named twice; name it once" for (_, file), n in named.items() if n > 1]
     for number, source in enumerate(sources, 1):
@@ -90,7 +91,7 @@ def import_files(sources: Sequence[Source], target: str, file_is_boot: bool) -> 
         except InputError as error:
             problems.append(str(error))
     if not problems and not rows:
-        problems = [*notes, "every result has failed, so there is nothing to import"]
+        problems = [*map(str, notes), "every result has failed, so there is nothing to import"]
     if problems:
         raise InputError("\n".join(problems))
     return Samples(tidy(_split_by_parameters(pd.DataFrame(rows))), "import", notes=tuple(notes))
@@ -105,18 +106,20 @@ def _split_by_parameters(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _rows(source: Source, notes: list[str]) -> Iterator[dict[str, Any]]:
+def _rows(source: Source, notes: list[Diagnostic]) -> Iterator[dict[str, Any]]:
     form, results = _read(source.file)
     own = {result.config for result in results} - {None}
     keeps_names = len(own) > 1 and form not in _NAME_COMMANDS
     if source.config and keeps_names:
-        notes.append(f"{source.file} names {len(own)} configs, which are kept in place of yours")
+        kept = f"{source.file} names {len(own)} configs, which are kept in place of yours"
+        notes.append(warning("configs-kept", kept))
     for result in results:
         workload, config = result.workload, result.config or source.file.stem
         if source.config and not keeps_names:
             workload, config = config if form in _NAME_COMMANDS else workload, source.config
         if result.error:
-            notes.append(f"{source.file}: {workload} failed under {config}: {result.error}")
+            failure = f"{workload} failed under {config}: {result.error}"
+            notes.append(warning("result-failed", failure, str(source.file)))
         for measurement in result.measurements:
             about = {"workload": workload, "config": config, "file": source.file.name}
             aside = {ASIDE: "yes" * measurement.aside}

@@ -21,7 +21,7 @@ def render_json(attribution: Attribution) -> str:
 def outline(attribution: Attribution, page: bool = False) -> list[Block]:
     blocks: list[Block] = [Heading(f"{attribution.title}: which mitigation costs what", 1)]
     blocks.append(Items(list(map(_answer, attribution.workloads))))
-    blocks.append(Items(attribution.warnings, warning=True))
+    blocks.append(Items(list(map(str, attribution.warnings)), warning=True))
     if page:
         from mitbench.report.share_plot import share_plot
 

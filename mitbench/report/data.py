@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mitbench.diagnostics import Diagnostic
 from mitbench.report.json_text import fields_of, to_json
 from mitbench.spreadsheet import to_csv
 from mitbench.stats.results import Analysis, Series
@@ -38,11 +39,11 @@ def render_csv(analysis: Analysis) -> str:
     return to_csv(_SERIES + _GROUP + _COMPARISON, rows)
 
 
-def warnings_of(analysis: Analysis) -> list[str]:
+def warnings_of(analysis: Analysis) -> list[Diagnostic]:
     """The CSV has no place for them."""
     own = [
-        about(about(series.target, series.name), text)
+        warning.about(about(series.target, series.name))
         for series in analysis.series
-        for text in series.warnings
+        for warning in series.warnings
     ]
     return [*analysis.warnings, *own]

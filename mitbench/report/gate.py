@@ -56,7 +56,7 @@ def _harmless(gate: Gate) -> Iterator[Block]:
     def having(outcome: str) -> list[Check]:
         return [one for one in gate.checks if one.outcome == outcome and not gate.fails(one)]
 
-    if warnings := [*_doubts(gate, having("undecided")), *gate.warnings]:
+    if warnings := [*_doubts(gate, having("undecided")), *map(str, gate.warnings)]:
         yield from (Heading("Warnings", 2), Items(_cut(warnings), warning=True))
     yield from _tables("Undecided", having("undecided"), _MOST_LISTED)
     yield from _tables("Improved", having("improved"), _MOST_LISTED)

@@ -34,7 +34,7 @@ def outline(history: History, page: bool = False) -> list[Block]:
             f"{found} of level in {len(history.trends)} series, from {sources[0]} to {sources[-1]}."
         )
     )
-    blocks.append(Items(history.warnings, warning=True))
+    blocks.append(Items(list(map(str, history.warnings)), warning=True))
     by_night: dict[str, list[Change]] = defaultdict(list)
     for change in history.changes:
         by_night[change.source].append(change)

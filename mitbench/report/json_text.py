@@ -4,12 +4,30 @@ import json
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from mitbench.diagnostics import Diagnostic
+
 FORMAT = 1
 
 
 def to_json(parts: dict[str, Any]) -> str:
-    whole = {"format": FORMAT, **parts}
-    return json.dumps(whole, default=fields_of, allow_nan=False, indent=1) + "\n"
+    return json.dumps(_plain({"format": FORMAT, **parts}), allow_nan=False, indent=1) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    """Wherever there are `warnings`, they become texts, with their `diagnostics` beside them."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    plain: dict[str, Any] = {}
+    for name, part in (value if isinstance(value, dict) else fields_of(value)).items():
+        # A config may be called "warnings" too, but its value is no list.
+        if name == "warnings" and isinstance(part, list):
+            plain["warnings"] = list(map(str, part))
+            plain["diagnostics"] = [fields_of(one) for one in part if isinstance(one, Diagnostic)]
+        else:
+            plain[name] = _plain(part)
+    return plain
 
 
 def fields_of(result: Any) -> dict[str, Any]:

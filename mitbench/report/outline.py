@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from mitbench.diagnostics import Diagnostic
 from mitbench.report import numbers
 from mitbench.report.blocks import (
     OPEN_SECTIONS,
@@ -25,6 +26,9 @@ from mitbench.stats.results import Analysis, Comparison, Group, Series, Summary
 from mitbench.text import count
 
 _MOST_SENTENCES = 4
+# One flag answers these for every series, so they need not stand beside each.
+_MENDED_BY_A_FLAG = ("assumed-higher", "log-not-applied", "condition-changed")
+_MORE_BOOTS = "To add boots to a run: `mitbench run MATRIX --out DIR --resume --boots N`."
 _SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -54,7 +58,7 @@ def outline(analysis: Analysis, page: bool = False) -> list[Block]:
     if not analysis.summary:
         blocks.append(Paragraph("There is only one config, so there is nothing to compare."))
     shared = _shared_warnings(analysis)
-    blocks.append(Items([*analysis.warnings, *shared.values()], warning=True))
+    blocks.append(Items([*map(str, analysis.warnings), *shared.values()], warning=True))
     for target in analysis.targets:
         own = [series for series in analysis.series if series.target == target]
         blocks.append(Heading(f"Results on {target}" if target else "Results", 2))
@@ -96,7 +100,7 @@ def _legend(analysis: Analysis) -> str:
     return text
 
 
-def _shared_warnings(analysis: Analysis) -> dict[str, str]:
+def _shared_warnings(analysis: Analysis) -> dict[Diagnostic, str]:
     """Warnings that many series have are said once, at the top."""
     having = defaultdict(list)
     for series in analysis.series:
@@ -104,9 +108,9 @@ def _shared_warnings(analysis: Analysis) -> dict[str, str]:
             having[warning].append(series)
     everywhere = len(analysis.series)
     return {
-        warning: warning if len(where) == everywhere else f"In {len(where)} series: {warning}"
+        warning: str(warning) if len(where) == everywhere else f"In {len(where)} series: {warning}"
         for warning, where in having.items()
-        if len(where) == everywhere or (len(where) > 10 and "--" in warning)
+        if len(where) == everywhere or (len(where) > 10 and warning.code in _MENDED_BY_A_FLAG)
     }
 
 
@@ -148,7 +152,7 @@ def _sentence(reason: str | None) -> str | None:
     return reason and f"No verdict: {reason}."
 
 
-def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> Section:
+def _section(series: Series, notes: _Notes, shared: dict[Diagnostic, str]) -> Section:
     comparisons = {comparison.config: comparison for comparison in series.comparisons}
     rows = [
         _row(group, comparisons.get(group.config), series.replicate, notes)
@@ -156,7 +160,7 @@ def _section(series: Series, notes: _Notes, shared: dict[str, str]) -> Section:
     ]
     header = ["config", f"{series.replicate}s", "mean", "sd", "change", "95% interval", "p"]
     blocks: list[Block] = [Table([*header, "verdict"], rows, "<>>>>>><", (8, 7, 9, 6, 7, 16, 7, 0))]
-    if warnings := [warning for warning in series.warnings if warning not in shared]:
+    if warnings := [str(warning) for warning in series.warnings if warning not in shared]:
         blocks.append(Items(warnings, warning=True))
     blocks += test_blocks(series)
     about = [series.unit, f"{series.better} is better", "log scale" if series.log else ""]
@@ -171,7 +175,7 @@ def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _No
     if comparison is None:
         return [*cells, "", "", "", "baseline"]
     by_boots = "This one compares boots." if comparison.replicate not in (None, replicate) else None
-    remarks = (_sentence(comparison.reason), comparison.caveat, by_boots, _remedy(comparison))
+    remarks = (_sentence(comparison.reason), comparison.caveat, by_boots, *_remedies(comparison))
     return [
         *cells,
         numbers.change(comparison.change_pct),
@@ -181,11 +185,12 @@ def _row(group: Group, comparison: Comparison | None, replicate: str, notes: _No
     ]
 
 
-def _remedy(comparison: Comparison) -> str | None:
+def _remedies(comparison: Comparison) -> list[str]:
     replicate = comparison.replicate or "boot"
     if comparison.verdict != "inconclusive" or comparison.low_pct is None:
-        return None
+        return []
     needed = comparison.boots_needed or comparison.samples_needed
     if needed is None:
-        return f"Not even {MOST_REPLICATES:,} {replicate}s would settle it; quieten the host."
-    return f"About {count(needed, replicate)} per config would settle it."
+        return [f"Not even {MOST_REPLICATES:,} {replicate}s would settle it; quieten the host."]
+    remedy = f"About {count(needed, replicate)} per config would settle it."
+    return [remedy, _MORE_BOOTS] if comparison.boots_needed else [remedy]

@@ -36,7 +36,7 @@ def outline(prediction: Prediction, program: str) -> list[Block]:
                 ["config", "against", "expected change", "range", "mostly through"], rows, "<<>><"
             ),
             Paragraph(watched),
-            Items(prediction.warnings, warning=True),
+            Items(list(map(str, prediction.warnings)), warning=True),
             Paragraph(
                 "This is a model, not a measurement. Negative is worse. It leaves these out, so "
                 "the true loss is more often larger than smaller:"

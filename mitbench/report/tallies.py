@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from mitbench.kernel.status import State, read_status
 from mitbench.report import numbers
 from mitbench.report.blocks import Block, Heading, Paragraph, Table
-from mitbench.stats.results import Analysis, Series
-from mitbench.stats.series import SAMPLES_CAVEAT
+from mitbench.stats.results import Analysis, Series, Summary
 from mitbench.stats.summary import BANDS
 
 # Counting fewer results than this says nothing that the tables above have not said.
@@ -78,7 +77,7 @@ def side_by_side(analysis: Analysis) -> Iterator[Block]:
                 one.target,
                 numbers.change(one.change_pct),
                 numbers.interval(one.low_pct, one.high_pct),
-                one.verdict + (" (of samples)" if SAMPLES_CAVEAT in (one.caveat or "") else ""),
+                one.verdict + (" (of samples)" if _compares_samples(analysis, one) else ""),
             ]
             for one in own
         ]
@@ -86,3 +85,14 @@ def side_by_side(analysis: Analysis) -> Iterator[Block]:
         yield Table(
             [f"{config} against {against}", "change", "95% interval", "verdict"], rows, "<>><"
         )
+
+
+def _compares_samples(analysis: Analysis, summary: Summary) -> bool:
+    """Whether any comparison that went into the summary tested samples in place of boots."""
+    return any(
+        one.replicate == "sample" and one.p is not None
+        for series in analysis.series
+        if series.target == summary.target
+        for one in series.comparisons
+        if one.config == summary.config and one.change_pct is not None and one.change_pct > -100
+    )

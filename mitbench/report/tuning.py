@@ -37,7 +37,7 @@ def outline(result: Result, target: str) -> list[Block]:
         text for name, text in zip(result.knobs, costs, strict=True) if KNOBS[name].changes_cost
     ]
     blocks: list[Block] = [Heading(f"Tuning of {target}", 1), Paragraph(answer(result))]
-    blocks.append(Items([*result.warnings, *warnings], warning=True))
+    blocks.append(Items([*map(str, result.warnings), *warnings], warning=True))
     for workload in dict.fromkeys(arm.workload for arm in result.arms):
         blocks += _workload(workload, [arm for arm in result.arms if arm.workload == workload])
     blocks.append(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
 from mitbench.samples import FACTOR, POOL_HOST, Samples
 from mitbench.stats import conditions, summary
@@ -12,7 +13,7 @@ from mitbench.stats.explaining import added_times, asides
 from mitbench.stats.results import Analysis, Options, Series
 from mitbench.stats.series import Setting, analyse_series
 from mitbench.stats.table import Rows, Table
-from mitbench.text import about, count
+from mitbench.text import count
 
 _NONE: Rows = np.empty(0, np.intp)
 
@@ -29,14 +30,15 @@ def analyse(samples: Samples, options: Options) -> Analysis:
         baselines = choose_baselines(table.columns, rows, options.baseline, usual)
         if samples.baseline not in (None, usual) and set(baselines.values()) == {usual}:
             absent = f"{samples.baseline} has no samples, so {usual} is the baseline."
-            result.warnings.extend([] if options.baseline else [about(target, absent)])
+            if not options.baseline:
+                result.warnings.append(warning("baseline-absent", absent, target))
         # Each baseline leads the configs that are compared with it.
         leaders = list(dict.fromkeys(baselines.values()))
         own.sort(key=lambda one: (leaders.index(baselines[one]), one != baselines[one]))
         setting = Setting(table, options, own, baselines, list(dict.fromkeys(factors)))
         series = list(_series_of(setting, target))
         result.series.extend(series)
-        result.warnings.extend(about(target, text) for text in _warnings(table, rows, series))
+        result.warnings.extend(one.about(target) for one in _warnings(table, rows, series))
         result.mitigations.extend(conditions.protections(table, target, rows))
         for config in own if series else []:
             result.wins.append(summary.count_wins(series, config))
@@ -44,7 +46,8 @@ def analyse(samples: Samples, options: Options) -> Analysis:
                 result.summary.append(summary.summarise(series, config, options.margin))
                 result.bands.extend(summary.count_bands(series, config))
     if not result.series:
-        raise InputError(" ".join([f"{samples.title} holds no measured sample.", *result.warnings]))
+        reasons = map(str, result.warnings)
+        raise InputError(" ".join([f"{samples.title} holds no measured sample.", *reasons]))
     result.added.extend(added_times(result.series))
     if len(aside):
         result.aside.extend(asides(aside, {one.target: one.baselines for one in result.series}))
@@ -65,21 +68,24 @@ def _series_of(setting: Setting, target: str) -> Iterator[Series]:
             yield analyse_series(setting, key, rows, failed)
 
 
-def _warnings(table: Table, rows: Rows, series: list[Series]) -> Iterator[str]:
+def _warnings(table: Table, rows: Rows, series: list[Series]) -> Iterator[Diagnostic]:
     if "yes" in table.distinct("emulated", rows):
-        yield (
+        yield warning(
+            "emulated",
             "measured under software emulation. The flags really act, but the figures are the "
-            "emulator's, not any CPU's."
+            "emulator's, not any CPU's.",
         )
     yield from conditions.same_states(table, rows)
     if len(hosts := table.distinct(POOL_HOST, rows)) > 1:
-        yield (
+        yield warning(
+            "pooled-hosts",
             f"a pool of {len(hosts)} hosts. Configs are compared within each host, and each host's "
-            "own level is taken out of the values shown."
+            "own level is taken out of the values shown.",
         )
     reported = {one.workload for one in series}
     for workload, own in table["workload"].split(rows[np.isnan(table.values[rows])]).items():
         if workload not in reported:
             why = "".join(f" ({error})" for error in table.distinct("error", own)[:1])
             name = workload or "the workload"
-            yield f"{name} has no result: {count(len(own), 'sample')} missing or failed{why}."
+            lost = count(len(own), "sample")
+            yield warning("no-result", f"{name} has no result: {lost} missing or failed{why}.")

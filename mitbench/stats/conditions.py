@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.kernel.effect import alike
 from mitbench.samples import BASELINE, COLUMNS, FACTOR, HYPERVISOR, POOL_HOST, VARIED, VULNERABILITY
 from mitbench.stats.results import Protection
@@ -30,7 +31,7 @@ NO_CONDITIONS = {
 _UNSTEADY = ("l1tf", "itlb_multihit")
 
 
-def differences(table: Table, configs: dict[str, Rows], factors: list[str]) -> Iterator[str]:
+def differences(table: Table, configs: dict[str, Rows], factors: list[str]) -> Iterator[Diagnostic]:
     rows = np.concatenate(list(configs.values()))
     varied = " ".join(table.distinct(VARIED, rows)).split()
     for name, column in table.columns.items():
@@ -60,23 +61,24 @@ def _is_a_condition(table: Table, name: str, configs: dict[str, Rows]) -> bool:
     return len(table[name].distinct(rows)) <= min(4, boots // 2)
 
 
-def _warning(name: str, where: str, values: list[str]) -> str:
+def _warning(name: str, where: str, values: list[str]) -> Diagnostic:
     shown = "; ".join(values[:4]) + ("; ..." if values[4:] else "")
-    return (
-        f"Besides the config, {name} changed {where} ({shown}). Keep one with --where {name}=VALUE."
+    return warning(
+        "condition-changed",
+        f"Besides the config, {name} changed {where} ({shown}). "
+        f"Keep one with --where {name}=VALUE.",
     )
 
 
-def same_states(table: Table, rows: Rows) -> Iterator[str]:
+def same_states(table: Table, rows: Rows) -> Iterator[Diagnostic]:
     names = list(filter(_is_state, table.columns))
     if "cmdline" in table.columns and names:
         names.append("cpu")
-        yield from alike(
-            {
-                config: (table["cmdline"].at(own[:1])[0], [table.distinct(n, own) for n in names])
-                for config, own in table["config"].split(rows).items()
-            }
-        )
+        states = {
+            config: (table["cmdline"].at(own[:1])[0], [table.distinct(n, own) for n in names])
+            for config, own in table["config"].split(rows).items()
+        }
+        yield from (warning("configs-alike", text) for text in alike(states))
 
 
 def protections(table: Table, target: str, rows: Rows) -> Iterator[Protection]:

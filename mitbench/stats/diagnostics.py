@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import stdtr
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.stats.moments import mean, median, pooled_variance, variance
 from mitbench.stats.results import Points
 
@@ -13,7 +14,7 @@ from mitbench.stats.results import Points
 _LEVEL = 0.01
 
 
-def drift(points: dict[str, Points], margin: float) -> Iterator[str]:
+def drift(points: dict[str, Points], margin: float) -> Iterator[Diagnostic]:
     """Fits one slope over run order to all configs, each relative to its own mean."""
     usable = [one for one in points.values() if len(one.means) > 1 and one.means.min() > 0]
     df = sum(len(one.means) - 1 for one in usable) - 1
@@ -29,13 +30,14 @@ def drift(points: dict[str, Points], margin: float) -> Iterator[str]:
     error = math.sqrt(((y - slope * x) ** 2).sum() / df / (x @ x))
     total = slope * (len(moments) - 1) * 100
     if abs(total) > margin / 2 and (error == 0 or 2 * stdtr(df, -abs(slope) / error) < _LEVEL):
-        yield (
+        yield warning(
+            "drift",
             f"The values drift by {total:+.1f}% over the run. Look for heat, a filling disk or "
-            "another load on the host."
+            "another load on the host.",
         )
 
 
-def outliers(points: dict[str, Points], margin: float) -> Iterator[str]:
+def outliers(points: dict[str, Points], margin: float) -> Iterator[Diagnostic]:
     """Tests each config's farthest boot against all the others (Bonferroni's outlier test)."""
     scaled = {
         config: one.means / middle
@@ -55,7 +57,8 @@ def outliers(points: dict[str, Points], margin: float) -> Iterator[str]:
         # The config may simply be noisier than the others.
         noise = math.sqrt(max(pooled, variance(rest)) * (1 + 1 / len(rest)))
         if noise == 0 or 2 * boots * stdtr(df, -abs(gap) / noise) < _LEVEL:
-            yield (
+            yield warning(
+                "outlier",
                 f"Boot {points[config].labels[far]} of {config} is an outlier, {gap * 100:+.1f}% "
-                "from that config's other boots. It is kept in the analysis."
+                "from that config's other boots. It is kept in the analysis.",
             )

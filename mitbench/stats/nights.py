@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mitbench.diagnostics import Diagnostic
 from mitbench.errors import InputError
 from mitbench.kernel.cmdline import MARKER
 from mitbench.samples import FACTOR, HYPERVISOR, POOL_HOST, Samples
@@ -70,7 +71,7 @@ class Night:
     """By target and workload."""
     limits: dict[tuple[str, ...], Facts]
     """Likewise."""
-    notes: tuple[str, ...]
+    notes: tuple[Diagnostic, ...]
 
     def measured(self, key: Key) -> Reading | None:
         reading = self.readings.get(key)

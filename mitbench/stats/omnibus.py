@@ -104,14 +104,14 @@ def _kruskal(groups: list[Array]) -> Kruskal:
     return Kruskal(h, len(groups) - 1, float(chdtrc(len(groups) - 1, h)))
 
 
-def advise(tests: Tests, groups: list[Array]) -> Advice:
+def advise(tests: Tests, groups: list[Array], hosts: int = 1) -> Advice:
     """Which test to believe, and why, in one sentence."""
     if tests.anova.p is None:
         return Advice(None, f"No analysis of variance applies: {tests.anova.reason}.")
     spreads = {"Levene": tests.levene.p, "Brown-Forsythe": tests.brown_forsythe.p}
     unequal = [f"{name} p = {p:.2g}" for name, p in spreads.items() if p is not None and p < ALPHA]
     skewed = tests.shapiro.p is not None and tests.shapiro.p < ALPHA
-    if tests.kruskal.reason == NO_BLOCKS:
+    if hosts > 1:
         doubt = ", though the spreads or the residuals are irregular" * (skewed or bool(unequal))
         return Advice("anova", f"Believe the ANOVA and Tukey, which take hosts as blocks{doubt}.")
     # Unequal spreads alone make pooled residuals look heavy-tailed, so look at each config's own.

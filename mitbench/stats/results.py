@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mitbench.diagnostics import Diagnostic
 from mitbench.samples import Histogram
 from mitbench.text import series_name
 from mitbench.units import Better
@@ -192,7 +193,7 @@ class Series:
     comparisons: list[Comparison]
     best: list[str]
     spread_pct: float | None
-    warnings: list[str]
+    warnings: list[Diagnostic]
     points: dict[str, Points] = field(repr=False)
     boot_points: dict[str, Points] = field(repr=False)
     """Of the configs that have several boots, even where another config has not."""
@@ -293,7 +294,7 @@ class Analysis:
     bands: list[Bands]
     wins: list[Wins]
     mitigations: list[Protection]
-    warnings: list[str]
+    warnings: list[Diagnostic]
     added: list[Added] = field(default_factory=list)
     aside: list[Aside] = field(default_factory=list)
     histograms: list[Histogram] = field(default_factory=list)

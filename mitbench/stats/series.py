@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mitbench.diagnostics import warning
 from mitbench.errors import InputError
 from mitbench.samples import POOL_HOST
 from mitbench.stats import conditions, diagnostics
@@ -58,13 +59,20 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
     ]
     unit = _only(table, "unit", rows, key)
     known = choose_direction(_only(table, "better", rows, key), unit, options.better)
-    better, warnings = known or "higher", [] if known else [ASSUMED_HIGHER]
+    better = known or "higher"
+    warnings = [] if known else [warning("assumed-higher", ASSUMED_HIGHER)]
     log = options.log and all(one.means.min() > 0 for one in points.values())
     if options.log and not log:
-        warnings.append("Some values are zero or negative, so --log was not applied.")
+        warnings.append(
+            warning(
+                "log-not-applied", "Some values are zero or negative, so --log was not applied."
+            )
+        )
     if missing := [f"{group.missing} of {group.config}" for group in groups if group.missing]:
         total = count(sum(group.missing for group in groups), "sample")
-        warnings.append(f"{total} missing or failed: {', '.join(missing)}.")
+        warnings.append(
+            warning("samples-missing", f"{total} missing or failed: {', '.join(missing)}.")
+        )
     if by_boot:
         warnings += diagnostics.outliers(points, options.margin)
     if by_boot or table.seconds is not None:
@@ -169,7 +177,7 @@ def _with_tests(series: Series, options: Options, design: Design | None) -> Seri
     return replace(
         series,
         tests=tests,
-        believe=advise(tests, list(groups.values())),
+        believe=advise(tests, list(groups.values()), hosts),
         posthoc={method: run_posthoc(method, groups, hosts) for method in methods},
         factorial=design.anova(series.log) if design else None,
     )

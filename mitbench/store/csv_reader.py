@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
 from mitbench.files import read_text
 from mitbench.samples import SERIES, Samples, tidy
@@ -160,7 +161,7 @@ def _values(frame: pd.DataFrame, delimiter: str, decimal: str | None) -> NDArray
         raise _BadRow(frame[_ROW].iloc[np.argmax(codes == error.index)], str(error)) from None
 
 
-def _look_alikes(frame: pd.DataFrame) -> Iterator[str]:
+def _look_alikes(frame: pd.DataFrame) -> Iterator[Diagnostic]:
     for column in (name for name in (*SERIES, "config", *_VERSIONS) if name in frame):
         seen: dict[str, str] = {}
         for name in frame[column].unique():
@@ -169,4 +170,7 @@ def _look_alikes(frame: pd.DataFrame) -> Iterator[str]:
             )
             if first != name:
                 row = frame[_ROW][frame[column] == name].iloc[0]
-                yield f"Row {row}: the {column} {name!a} is kept apart from {first!a}. A typo?"
+                yield warning(
+                    "similar-names",
+                    f"Row {row}: the {column} {name!a} is kept apart from {first!a}. A typo?",
+                )

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
 from mitbench.kernel.status import has_pti
 from mitbench.samples import (
@@ -32,7 +33,7 @@ from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.workloads.base import COMPUTE_ONLY
 
-AN_ATTRIBUTION = "This run is an attribution; `mitbench attribute` on its folder gives the shares."
+_AN_ATTRIBUTION = "This run is an attribution; `mitbench attribute` on its folder gives the shares."
 # A sample that failed in part has a row for each number, and one for its failure.
 _SAMPLES = """
 WITH counted AS (SELECT * FROM samples WHERE NOT warmup AND NOT retried)
@@ -195,17 +196,22 @@ def _machine_columns(facts: dict[str, Any], prefix: str) -> dict[str, str]:
     }
 
 
-def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[str]:
+def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[Diagnostic]:
     if not info.finished:
-        yield f"The run '{info.name}' has not reached the end of its plan."
+        yield warning(
+            "run-unfinished", f"The run '{info.name}' has not reached the end of its plan."
+        )
     if "attribute" in info.study:
-        yield AN_ATTRIBUTION
-    yield from (f"{target}: {why}." for target, why in info.endings.items())
+        yield warning("attribution-run", _AN_ATTRIBUTION)
+    for target, why in info.endings.items():
+        yield warning("ended-early", f"{why}.", target)
     if all(workload.get("compute_only") for workload in info.workloads.values()):
-        yield COMPUTE_ONLY
+        yield warning("compute-only", COMPUTE_ONLY)
     for boot in boots:
-        where = f"{boot['target']}: boot {boot['label']} of {boot['config']}"
+        target, name = boot["target"], f"boot {boot['label']} of {boot['config']}"
         if boot["problem"]:
-            yield f"{where} is left out: {boot['problem']}."
+            yield warning("boot-left-out", f"{name} is left out: {boot['problem']}.", target)
         elif not boot["idle"]:
-            yield f"{where} was measured while the host was still busy."
+            yield warning(
+                "host-busy", f"{name} was measured while the host was still busy.", target
+            )

@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
-from mitbench.kernel.effect import ALIKE
 from mitbench.kernel.mitigations import MITIGATIONS, exposes, running
 from mitbench.samples import VULNERABILITY, Samples
 from mitbench.stats.analysis import analyse
 from mitbench.stats.results import Array, Options, Series
 from mitbench.stats.shares import Boots, Mask, Share, independent, split
-from mitbench.store.reader import AN_ATTRIBUTION
 from mitbench.studies.screening import ALL_OFF, ALL_ON
-from mitbench.text import about
 
 BootKey = tuple[str, str]
 """The config, and the boot's label."""
@@ -60,13 +58,14 @@ class Attribution:
     workloads: list[Breakdown] = field(default_factory=list)
     metrics: list[Breakdown] = field(default_factory=list)
     """Of the workloads that have several."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
 
 
 def attribute(samples: Samples) -> Attribution:
     analysis = analyse(samples, Options())
     # Its own configs are expected to look alike where two flags go together.
-    warnings = [text for text in analysis.warnings if not text.endswith((ALIKE, AN_ATTRIBUTION))]
+    expected = ("configs-alike", "attribution-run")
+    warnings = [one for one in analysis.warnings if one.code not in expected]
     result = Attribution(samples.title, warnings=warnings)
     by_workload: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for series in analysis.series:
@@ -75,14 +74,16 @@ def attribute(samples: Samples) -> Attribution:
     for (target, workload), all_series in by_workload.items():
         times = {one.metric: own for one in all_series if (own := _times(samples, one))}
         if not times:
-            warnings.append(f"{workload} is left out: it needs positive values under {ALL_ON}.")
+            why = f"{workload} is left out: it needs positive values under {ALL_ON}."
+            warnings.append(warning("workload-left-out", why))
             continue
         study = _Study(target, workload, states[target], warnings)
         result.workloads.append(study.breakdown(None, _mean_over_metrics(list(times.values()))))
         if len(times) > 1:
             result.metrics.extend(study.breakdown(metric, own) for metric, own in times.items())
     if not result.workloads:
-        raise InputError(" ".join([f"{samples.title} has nothing to attribute.", *warnings]))
+        reasons = map(str, warnings)
+        raise InputError(" ".join([f"{samples.title} has nothing to attribute.", *reasons]))
     warnings[:] = dict.fromkeys(warnings)
     return result
 
@@ -126,7 +127,7 @@ class _Study:
     target: str
     workload: str
     states: dict[BootKey, tuple[Modes, dict[str, str]]]
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     def breakdown(self, metric: str | None, times: dict[BootKey, float]) -> Breakdown:
         configs = np.array([config for config, _ in times], object)
@@ -181,17 +182,25 @@ class _Study:
                 yield name, mask
             elif name in usual or mask[used].any():
                 tangle = self._tangled(name, mask[used], known, used, name in usual)
-                self.warnings.append(about(self.target, tangle))
+                self.warnings.append(tangle.about(self.target))
 
     def _tangled(
         self, name: str, mask: Mask, known: dict[str, Mask], used: Mask, is_usual: bool
-    ) -> str:
+    ) -> Diagnostic:
         if mask.all():
-            return f"{name} was on in every boot, so its cost is in the unexplained part."
+            return warning(
+                "always-on", f"{name} was on in every boot, so its cost is in the unexplained part."
+            )
         design = np.column_stack([np.ones(len(mask)), *(one[used] for one in known.values())])
         parts = dict(zip(known, np.linalg.lstsq(design, mask, rcond=None)[0][1:], strict=True))
         if is_usual:
             others = " and ".join(other for other, part in parts.items() if abs(part) > 1e-6)
-            return f"{name} was only ever switched with {others}, whose cost includes it."
+            return warning(
+                "confounded",
+                f"{name} was only ever switched with {others}, whose cost includes it.",
+            )
         causes = " or ".join(other for other, part in parts.items() if part < -1e-6) or "a flag"
-        return f"turning {causes} off left {name}. Its cost includes that change of mode."
+        return warning(
+            "mode-changed",
+            f"turning {causes} off left {name}. Its cost includes that change of mode.",
+        )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.kernel.status import is_weakened
 from mitbench.samples import HYPERVISOR, VULNERABILITY
 from mitbench.stats.nights import Facts, Key, Night
@@ -110,7 +111,7 @@ def _lost(then: Facts, now: Facts) -> dict[str, tuple[str, str]]:
     return lost
 
 
-def unchecked(references: list[Night], tonight: Night) -> Iterator[str]:
+def unchecked(references: list[Night], tonight: Night) -> Iterator[Diagnostic]:
     names = {
         name.removeprefix(VULNERABILITY): None
         for owner, now in tonight.machines.items()
@@ -120,4 +121,7 @@ def unchecked(references: list[Night], tonight: Night) -> Iterator[str]:
         if name.startswith(VULNERABILITY) and name not in now
     }
     if names:
-        yield f"Tonight has no status for {', '.join(names)}, so a lost mitigation would not show."
+        yield warning(
+            "status-missing",
+            f"Tonight has no status for {', '.join(names)}, so a lost mitigation would not show.",
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import Exit, InputError
 from mitbench.stats.estimate import ENOUGH_NIGHTS, Estimate, estimate_in_pool
 from mitbench.stats.nights import Key, Night, Reading
@@ -69,7 +70,7 @@ class Gate:
     checks: list[Check]
     lost_mitigations: list[LostMitigation]
     differences: list[Drift]
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     def fails(self, check: Check) -> bool:
         return check.outcome == "failed" or (self.strict and check.outcome == "undecided")
@@ -98,10 +99,9 @@ def run_gate(tonight: Night, references: list[Night], rules: Rules) -> Gate:
             "there is nothing to judge. Name a reference with --against, or give a run of two or "
             "more configs a --budget; and check --config"
         )
-    has_budget = any(check.kind == "budget" for check, _ in pending)
-    unused = (
-        [] if has_budget or rules.budget is None else ["There is no config to hold to --budget."]
-    )
+    warnings = list(dict.fromkeys(_warnings(tonight, references, keys, rules)))
+    if rules.budget is not None and not any(check.kind == "budget" for check, _ in pending):
+        warnings.append(warning("budget-unused", "There is no config to hold to --budget."))
     level = FALSE_ALARMS / max(1, sum(found is not None for _, found in pending))
     return Gate(
         tonight.source,
@@ -110,7 +110,7 @@ def run_gate(tonight: Night, references: list[Night], rules: Rules) -> Gate:
         [_judge(check, found, level, rules) if found else check for check, found in pending],
         list(lost_mitigations(references, tonight)),
         drifts(references, tonight),
-        list(dict.fromkeys([*_warnings(tonight, references, keys, rules), *unused])),
+        warnings,
     )
 
 
@@ -239,20 +239,21 @@ def _judge(check: Check, found: Estimate, level: float, rules: Rules) -> Check:
 
 def _warnings(
     tonight: Night, references: list[Night], keys: list[Key], rules: Rules
-) -> Iterator[str]:
+) -> Iterator[Diagnostic]:
     yield from tonight.notes
     if tonight.source in [night.source for night in references]:
-        yield f"{tonight.source} is among its own references."
+        yield warning("own-reference", f"{tonight.source} is among its own references.")
     if 1 < len(references) < ENOUGH_NIGHTS:
-        yield (
+        yield warning(
+            "few-references",
             f"{len(references)} references give only a rough idea of the noise between nights, so "
-            f"a false alarm is likelier than with {ENOUGH_NIGHTS} or more."
+            f"a false alarm is likelier than with {ENOUGH_NIGHTS} or more.",
         )
     yield from unchecked(references, tonight)
     for key in (key for key in keys if not _absence(tonight, key)):
         readings = [one for night in (tonight, *references) if (one := night.measured(key))]
         if _direction(readings, rules) is None:
-            yield ASSUMED_HIGHER
+            yield warning("assumed-higher", ASSUMED_HIGHER)
         if failed := sum(one.failed for one in tonight.failures(key)):
             where = key._replace(metric="") if key.workload else key
-            yield f"{where.label}: {count(failed, 'sample')} failed."
+            yield warning("samples-failed", f"{count(failed, 'sample')} failed.", where.label)

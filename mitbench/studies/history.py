@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError
 from mitbench.stats.blocks import levelled
 from mitbench.stats.change_points import LEAST_NIGHTS, find_changes, levels_of, noise_of
@@ -55,7 +56,7 @@ class History:
     sources: list[str]
     changes: list[Change]
     trends: list[Trend]
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
 
 def trace(nights: list[Night], least_pct: float, better: Better | None = None) -> History:
@@ -75,8 +76,11 @@ def trace(nights: list[Night], least_pct: float, better: Better | None = None) -
     history.changes.sort(key=lambda change: (order[change.source], change.change_pct or 0))
     if short := sum(len(numbers) < LEAST_NIGHTS for numbers in having.values()):
         history.warnings.append(
-            f"{short} of {len(having)} series have under {LEAST_NIGHTS} nights, too few to show "
-            "a change. `mitbench gate` compares one night with another."
+            warning(
+                "few-nights",
+                f"{short} of {len(having)} series have under {LEAST_NIGHTS} nights, too few to "
+                "show a change. `mitbench gate` compares one night with another.",
+            )
         )
     history.warnings[:] = dict.fromkeys(history.warnings)
     return history
@@ -88,16 +92,17 @@ def _trend(
     numbers: list[int],
     least_pct: float,
     fallback: Better | None,
-    warnings: list[str],
+    warnings: list[Diagnostic],
 ) -> Trend:
     last = nights[numbers[-1]].readings[key]
     comparable = [n for n in numbers if nights[n].readings[key].unit in (last.unit, "")]
     if last.unit and len(comparable) < len(numbers):
-        warnings.append(f"{key.label}: nights in another unit than {last.unit} are left out.")
+        left_out = f"nights in another unit than {last.unit} are left out."
+        warnings.append(warning("unit-changed", left_out, key.label))
         numbers = comparable
     better = choose_direction(last.better, last.unit, fallback)
     if better is None:
-        warnings.append(ASSUMED_HIGHER)
+        warnings.append(warning("assumed-higher", ASSUMED_HIGHER))
     readings = [nights[number].readings[key] for number in numbers]
     means = [one.means for one in readings]
     if all(one.hosts and one.means.min() > 0 for one in readings):
@@ -110,7 +115,8 @@ def _trend(
     if len(values) >= LEAST_NIGHTS and numbers[-1] == len(nights) - 1:
         off = abs(scaled[-1] - levels[-1])
         if off > max(_ODD * noise_of(scaled), least_pct / 100):
-            warnings.append(f"{key.label}: the newest night stands apart. That is no change yet.")
+            apart = "the newest night stands apart. That is no change yet."
+            warnings.append(warning("newest-night-apart", apart, key.label))
     levels = [scale * float(np.exp(level) if log else level) for level in levels]
     return Trend(key, last.unit, better or "higher", numbers, values, starts, levels)
 

@@ -6,6 +6,7 @@ from statistics import median
 
 import numpy as np
 
+from mitbench.diagnostics import Diagnostic, warning
 from mitbench.errors import InputError, did_you_mean
 from mitbench.hosts.facts import Facts
 from mitbench.kernel.mitigations import running
@@ -52,7 +53,7 @@ class Prediction:
     """Per second."""
     forecasts: list[Forecast]
     left_out: list[str]
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Calibration:
     target: str
     workload: str
     runs_as: str
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     def added(self, metric: str, config: str, baseline: str) -> Span | None:
         """Seconds."""
@@ -98,7 +99,8 @@ def calibrate(night: Night, facts: Facts, any_cpu: bool, runs_as: str | None) ->
             f"{night.source} was measured on {cpu}, and this is {facts.cpu}. Costs differ "
             "widely between models. Calibrate on a like machine, or pass --any-cpu"
         )
-    warnings = [] if alike else [f"The calibration is from {cpu}, and this is {facts.cpu}."]
+    other_cpu = warning("cpu-differs", f"The calibration is from {cpu}, and this is {facts.cpu}.")
+    warnings = [] if alike else [other_cpu]
     keys = {key.config: key for key in probed if key[:2] == chosen[:2]}
     if runs_as is not None and runs_as not in keys:
         raise InputError(f"there is no config '{runs_as}'. {did_you_mean(runs_as, keys)}")
@@ -108,8 +110,11 @@ def calibrate(night: Night, facts: Facts, any_cpu: bool, runs_as: str | None) ->
     if gaps[nearest] and not runs_as:
         names = ", ".join(sorted({name for name, _ in gaps[nearest]}))
         warnings.append(
-            f"No config has this machine's mitigations. {nearest} comes nearest, but differs in "
-            f"{names}. --as names another."
+            warning(
+                "mitigations-differ",
+                f"No config has this machine's mitigations. {nearest} comes nearest, but differs "
+                f"in {names}. --as names another.",
+            )
         )
     warnings += _doubts(night, keys[nearest], facts)
     return Calibration(night, chosen.target, chosen.workload, nearest, warnings)
@@ -121,15 +126,23 @@ def _running(night: Night, key: Key) -> dict[str, str]:
     return running(status, facts.get("pti") == ("on",))
 
 
-def _doubts(night: Night, key: Key, facts: Facts) -> Iterator[str]:
+def _doubts(night: Night, key: Key, facts: Facts) -> Iterator[Diagnostic]:
     recorded = night.facts(key)
-    for name in ("kernel", "microcode"):
+    for name, code in (("kernel", "kernel-differs"), ("microcode", "microcode-differs")):
         if (own := getattr(facts, name)) not in recorded.get(name, [own]):
-            yield f"The calibration has the {name} {recorded[name][0]}, and this machine {own}."
+            yield warning(
+                code, f"The calibration has the {name} {recorded[name][0]}, and this machine {own}."
+            )
     if recorded.get("emulated") == ("yes",):
-        yield "The calibration was made under software emulation; its figures are no CPU's."
+        yield warning(
+            "emulated",
+            "The calibration was made under software emulation; its figures are no CPU's.",
+        )
     if len(night.readings[key].means) < 2:
-        yield "The calibration has one boot per config, so the range knows nothing of its noise."
+        yield warning(
+            "single-boot",
+            "The calibration has one boot per config, so the range knows nothing of its noise.",
+        )
 
 
 def predict(calibration: Calibration, counts: Counts, is_service: bool) -> Prediction:
@@ -160,7 +173,7 @@ def _forecast(
     busy: float,
     config: str,
     baseline: str,
-    warnings: list[str],
+    warnings: list[Diagnostic],
 ) -> Forecast | None:
     def added(one: str, other: str) -> dict[str, Span | None]:
         spans = {"calls": calibration.added_per_call(one, other)}
@@ -173,23 +186,32 @@ def _forecast(
 
     spans = added(config, baseline)
     if spans["calls"] is None:
-        warnings.append(f"The calibration has no calls for {config} and {baseline}.")
+        warnings.append(
+            warning("calls-missing", f"The calibration has no calls for {config} and {baseline}.")
+        )
         return None
     for name in (name for name, span in spans.items() if span is None):
-        warnings.append(f"The calibration has no {_EVENTS[name]} probe, so {name} count as free.")
+        free = f"The calibration has no {_EVENTS[name]} probe, so {name} count as free."
+        warnings.append(warning("probe-missing", free))
     cpus = [
         calibration.night.machines.get((calibration.target, c), {}).get("cpus")
         for c in (config, baseline)
     ]
     if cpus[0] != cpus[1]:
         warnings.append(
-            f"{config} has another number of CPUs. What that costs is not in its figure."
+            warning(
+                "cpu-count-differs",
+                f"{config} has another number of CPUs. What that costs is not in its figure.",
+            )
         )
     already = 0 if calibration.runs_as == baseline else total(added(calibration.runs_as, baseline))
     if np.ravel(already)[0] > busy * _NEARLY_ALL:
         warnings.append(
-            "By the calibration, nearly all of the program's time goes to mitigations. Small "
-            "errors then matter much; measure it instead."
+            warning(
+                "mitigations-dominate",
+                "By the calibration, nearly all of the program's time goes to mitigations. Small "
+                "errors then matter much; measure it instead.",
+            )
         )
     at_baseline = np.maximum(busy - already, busy * _LEAST_LEFT)
     changes = 100 * (at_baseline / np.maximum(at_baseline + total(spans), busy * _LEAST_LEFT) - 1)
