@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from mitbench import __version__
-from mitbench.cli import OVERVIEW
 from mitbench.cli.group import mitbench
 from tests.helpers import DATA
 
@@ -24,13 +23,19 @@ def run(*arguments, env=None, **streams):
     return subprocess.run([PROGRAM, *arguments], env=os.environ | (env or {}), text=True, **streams)
 
 
-def test_the_overview_has_every_command_in_its_own_words():
-    listed = dict(re.findall(r"^  (\w+)  +(.*)", OVERVIEW, re.M))
+def test_the_help_has_every_command_in_its_own_words(cli):
+    said = cli("--help").stdout
+    listed = dict(re.findall(r"^  (\w+)  +(.*)", said, re.M))
     assert listed == {name: one.help.split("\n")[0] for name, one in mitbench.commands.items()}
+    sections = ["Options", "Measure", "Read results", "Go deeper", "Every night", "Tools"]
+    assert re.findall(r"^(\w.*):$", said, re.M) == sections
+    assert "Start with:\n    mitbench init  " in said
+    assert "-v, --verbose" in said
 
 
 def test_each_way_of_asking_for_help(cli):
-    assert run("--help").stdout == cli("--help").stdout == cli("help").stdout == f"{OVERVIEW}\n"
+    assert run("--help").stdout.startswith("Usage: mitbench [OPTIONS] COMMAND")
+    assert cli("--help").stdout == cli("-h").stdout == cli("help").stdout
     assert cli("help", "lab", "up").stdout == cli("lab", "up", "--help").stdout
     assert run("--version").stdout == f"mitbench {__version__}\n"
 
@@ -38,7 +43,7 @@ def test_each_way_of_asking_for_help(cli):
 @pytest.mark.parametrize(
     ("arguments", "spared"),
     [
-        (["--help"], "click"),
+        (["--help"], "pydantic|numpy|paramiko"),
         (["run", "--help"], "pydantic"),
         (["check", "--offline", "m.yaml"], "numpy|paramiko|rich"),
         (["status"], "numpy|paramiko"),
@@ -55,6 +60,11 @@ def test_a_command_imports_only_what_it_needs(cli, arguments, spared):
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
+        (["--help"], 0),
+        (["help"], 0),
+        (["--version"], 0),
+        (["gate", "--help"], 0),
+        (["help", "lab", "up"], 0),
         (["export", DEMO], 0),
         (["check", "--offline", "m.yaml"], 0),
         (["gate", DEMO, "--budget", "99"], 0),
@@ -86,7 +96,11 @@ def test_a_terminal_gets_colour_unless_it_is_unwanted(no_color):
         while chunk := os.read(screen, 1 << 16):
             seen += chunk
     os.close(screen)
-    assert (b"worse" in seen, b"\x1b[" in seen) == (True, not no_color)
+    assert b"worse" in seen
+    if no_color:
+        assert b"\x1b[" not in seen
+    else:
+        assert b"\x1b[" in seen
 
 
 def test_the_shell_completes_commands():

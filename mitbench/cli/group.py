@@ -8,7 +8,6 @@ import click
 
 from mitbench import __version__
 from mitbench.cli import (
-    OVERVIEW,
     attribute,
     check,
     export,
@@ -30,10 +29,27 @@ from mitbench.cli.output import complain, drop_stdout, say
 from mitbench.errors import Exit, MitbenchError
 from mitbench.text import about
 
+_HELP = ["-h", "--help"]
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Measure": [init.init, check.check, run.run, restore.restore],
+    "Read results": [report.report, export.export, import_.import_],
+    "Go deeper": [status.status, attribute.attribute, predict.predict, tune.tune],
+    "Every night": [gate.gate, history.history],
+    "Tools": [lab.lab, schema.schema],
+}
+
 
 class _Mitbench(click.Group):
-    def get_help(self, ctx: click.Context) -> str:
-        return OVERVIEW
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        longest = max(map(len, self.commands))
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (f"{one.name:{longest}}", one.get_short_help_str(formatter.width))
+                        for one in commands
+                    ]
+                )
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -45,14 +61,15 @@ class _Mitbench(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args == ["help"]:
-            say(OVERVIEW)
+            say(ctx.get_help())
             ctx.exit()
         return super().resolve_command(ctx, [*args[1:], "--help"] if args[0] == "help" else args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except MitbenchError as error:
+        # click would answer a broken pipe with 1, which means a regression.
+        except (MitbenchError, BrokenPipeError) as error:
             complain(f"error: {error}")
             ctx.exit(Exit.BAD_INPUT)
         except (KeyboardInterrupt, click.Abort):
@@ -60,28 +77,50 @@ class _Mitbench(click.Group):
             ctx.exit(128 + signal.SIGINT)
 
 
-@click.group(cls=_Mitbench, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="mitbench %(version)s")
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        say(f"mitbench {__version__}")
+        ctx.exit()
+
+
+def _show_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        say(ctx.get_help())
+        ctx.exit()
+
+
+def _print_help_with_say(command: click.Command) -> None:
+    """Unlike click's own printing, `say` takes a closed pipe for no failure."""
+    if option := command.get_help_option(click.Context(command, help_option_names=_HELP)):
+        option.callback = _show_help
+    for part in command.commands.values() if isinstance(command, click.Group) else ():
+        _print_help_with_say(part)
+
+
+@click.group(
+    cls=_Mitbench,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": _HELP},
+    epilog="`mitbench help COMMAND` shows a command's options and an example.",
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def mitbench() -> None:
-    pass
+    """Measure what Linux's CPU-vulnerability mitigations cost on your own machines.
+
+    \b
+    Start with:
+      mitbench init               write matrix.yaml, then edit it
+      mitbench check matrix.yaml  see the plan, and what the targets lack
+      mitbench run matrix.yaml    reboot, measure, restore, report
+    """
 
 
-for command in (
-    init.init,
-    check.check,
-    run.run,
-    report.report,
-    attribute.attribute,
-    predict.predict,
-    tune.tune,
-    gate.gate,
-    history.history,
-    export.export,
-    import_.import_,
-    restore.restore,
-    status.status,
-    lab.lab,
-    schema.schema,
-):
-    mitbench.add_command(command)
 verbose.add_option(mitbench)
+_print_help_with_say(mitbench)

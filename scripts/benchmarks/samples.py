@@ -81,7 +81,7 @@ def per_sample(folder: Path) -> list[Row]:
             lambda: 1000 * statistics.fmean(cost_of(*ssh, "true").seconds for _ in range(100)),
         )
     return [
-        Row("Cost per sample of `true`, local", local, "ReBench", rebench, "ms", 0.5),
+        Row("Cost per sample of `true`, local", local, "ReBench", rebench, "ms"),
         Row("The same over SSH", remote, "one `ssh` call through a ControlMaster", call, "ms", 1),
     ]
 
