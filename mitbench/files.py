@@ -1,16 +1,14 @@
 """Reads users' text files, in the encodings that editors and spreadsheets save."""
 
-import codecs
+import math
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from mitbench.errors import InputError
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# UTF-16 and UTF-32 need a byte order mark here. Without one, other files can pass for them.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(file: Path, max_bytes: int, advice: str = "check the name") -> str:
@@ -25,19 +23,16 @@ def read_text(file: Path, max_bytes: int, advice: str = "check the name") -> str
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     if too_large or len(data) > max_bytes:
         raise InputError(f"{file} is too large: the limit is {max_bytes >> 10:,} KiB. Split it")
-    text = _decode(data)
-    if text is None or "\0" in text:
+    # Tables and coloured logs look like no prose, and judged by their looks, valid UTF-8 can lose
+    # to cp1252. So the sample is one byte and no score is too bad: what decodes decides.
+    match = from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
         raise InputError(f"{file} is not a text file; save it as plain text in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str | None:
-    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)]
-    if not marked and b"\0" in data[:2]:
-        marked = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    for encoding in marked[:1] or ["utf-8-sig", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return None

@@ -22,7 +22,6 @@ VARIANTS = {
     "french": "config;value\noff;1\u202f234,5\nNA;987,25\noff;1 240\nNA;990,5\n",
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "windows": CLEAN.replace("\n", "\r\n"),
     "header case": CLEAN.replace("config,value", " Config , VALUE"),
     "title": "Results of March, by me\n\n" + CLEAN,
