@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 import shutil
-from itertools import chain
+from itertools import chain, takewhile
+from pathlib import Path
 
 import click
 import jsonschema
 import pytest
 import yaml
+from click.core import ParameterSource
 
 from mitbench.cli.group import mitbench
 from tests.helpers import DATA, ROOT, command
@@ -58,7 +60,17 @@ def test_each_command_takes_its_flags(line):
     found, words = mitbench, shlex.split(line, comments=True)[1:]
     while isinstance(found, click.Group):
         found = found.commands[words.pop(0)]
-    assert found.make_context(found.name, words).params is not None
+    flags = {word.partition("=")[0] for word in takewhile("--".__ne__, words) if word[0] == "-"}
+    context = found.make_context(found.name, list(words))
+    given = {
+        name
+        for param in found.params
+        if context.get_parameter_source(param.name) is ParameterSource.COMMANDLINE
+        for name in (*param.opts, *param.secondary_opts)
+    }
+    # A flag that parses as the value of another, or as an argument, is not among these.
+    assert flags <= given
+    assert context.args == []
 
 
 def lay_out_what_the_pages_name(cli):
@@ -68,6 +80,22 @@ def lay_out_what_the_pages_name(cli):
     (cli.folder / "results").mkdir()
     calibration(cli)
     (cli.folder / "cal.csv").rename("results/kpti")
+
+
+# What each command prints, or writes to the file after -o.
+SHOWS = {
+    "init": r"Wrote matrix\.yaml",
+    "check": r"4 boots",
+    "run": r"On t, auto .* off",
+    "report": r"auto (is|looks) .* off",
+    "gate": r"Gate passed: tonight\s+=+\s+2 checks against reference",
+    "history": r"History of 1 night",
+    "tune": r"Tuning of t\s+=+\s+(It is quieter|Nothing helped)",
+    "apply": r"t is tuned until its next boot|has no knobs, so nothing was changed",
+    "attribute": r"which mitigation costs what",
+    "predict": r"Forecast for make",
+    "import": r"(?s)config,.*value.*,off,.*,auto,",
+}
 
 
 @pytest.mark.parametrize("page", COMMANDS)
@@ -85,7 +113,10 @@ def test_each_pages_commands_run_in_order(cli, make_host, page):
     for line in (line for line in COMMANDS[page] if ".example" not in line):
         if "matrix.yaml" in shlex.split(line, comments=True):
             cli.matrix("matrix.yaml", **keys)
-        cli(*shlex.split(line, comments=True)[1:])
+        words = shlex.split(line, comments=True)[1:]
+        result = cli(*words)
+        shown = Path(words[words.index("-o") + 1]).read_text() if "-o" in words else result.output
+        assert re.search(SHOWS["apply" if "--apply" in words else words[0]], shown), shown
 
 
 @each_page

@@ -1,6 +1,7 @@
 """The lint before a boot, the check of its effect after it, and the meaning of status text."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,8 @@ from mitbench.kernel.effect import Observed, contradictions
 from mitbench.kernel.lint import lint, lint_for_target
 from mitbench.kernel.presets import PRESETS
 from mitbench.kernel.status import read_status
-from tests.helpers import ROOT, read_rows
+from tests.helpers import read_rows
+from tests.shared_samples import SHARED, needs_shared
 
 
 @pytest.mark.parametrize(
@@ -84,8 +86,11 @@ def test_presets_fit_their_architecture():
 @given(
     st.lists(st.sampled_from([*FLAGS, "=", "off", ",", " ", '"', "--", "no", "\n"])).map("".join)
 )
-def test_any_line_gets_findings_that_are_sentences(flags):
-    assert all(" " in finding.message for finding in lint(flags) + lint_for_target(flags, None))
+def test_any_line_gets_findings_that_name_the_flag_and_say_what_to_do(flags):
+    advice = r"[;.] (remove|close|write|add|keep|put|shorten|name|did you mean|its values are)\b"
+    for finding in lint(flags) + lint_for_target(flags, None):
+        assert re.match(r"`.+` \w+ |a double quote ", finding.message, re.S)
+        assert re.search(advice, finding.message, re.I)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +107,8 @@ def test_any_line_gets_findings_that_are_sentences(flags):
 def test_findings_for_a_machine(flags, arch, said, error):
     status = {"mds": "Vulnerable", "mmio_stale_data": "Mitigation: Clear CPU buffers"}
     (finding,) = lint_for_target(flags, arch, "intel", status)
-    assert (said in finding.message, finding.error) == (True, error)
+    assert said in finding.message
+    assert finding.error == error
 
 
 def test_check_gives_the_line_of_a_bad_flag_and_warns_of_a_doubtful_one(cli):
@@ -191,10 +197,10 @@ def test_status_here_and_over_ssh_agree(cli, sshd):
     assert cli("status", sshd.target["ssh"], *keys).stdout == cli("status").stdout
 
 
-PUBLIC = ROOT.parent / "shared/samples/public"
+PUBLIC = SHARED / "public"
 
 
-@pytest.mark.skipif(not PUBLIC.exists(), reason="other people's files are not here")
+@needs_shared
 def test_other_peoples_machines(cli):
     expected = read_rows((PUBLIC / "expected.tsv").read_text(), "\t")
     words = {

@@ -44,7 +44,8 @@ def test_the_page_has_a_plot_for_each_series(cli, nights):
 
 def test_a_last_odd_night_and_too_few_nights_are_said(cli, nights):
     said = cli("history", *nights[:13]).stdout
-    assert ("No change" in said, "newest night stands apart" in said) == (True, True)
+    assert "No change" in said
+    assert "newest night stands apart" in said
     assert "too few" in cli("history", nights[0]).stdout
 
 

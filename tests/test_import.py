@@ -10,11 +10,10 @@ from pytest import approx
 
 from mitbench.errors import InputError
 from mitbench.importing.files import Source, import_files
-from tests.helpers import DATA, ROOT, read_rows
+from tests.helpers import DATA, read_rows
+from tests.shared_samples import SHARED, needs_shared
 
 MADE = DATA / "made"
-SHARED = ROOT.parent / "shared/samples"
-needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="other people's files are not here")
 
 
 def imported(cli, *arguments):
@@ -114,7 +113,8 @@ def test_imported_files_can_be_reported_as_boots(cli):
 )
 def test_a_failed_run_gives_no_number(cli, file, said):
     result = cli("import", MADE / file, code=2)
-    assert (said in result.stderr, result.stdout) == (True, "")
+    assert said in result.stderr
+    assert result.stdout == ""
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -101,20 +102,28 @@ def test_anchors_and_merge_keys_work():
     assert (matrix.workloads["b"].kind, matrix.workloads["b"].scale) == ("pgbench", 4)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(35)),
-        "a0: &a0 {}\n"
-        + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(35)),
-        "a: &a [*a]",
-        "a: &a {<<: *a}",
-        "[" * 5000,
-    ],
-    ids=["aliases", "merges", "loop", "merge loop", "depth"],
+TOO_LARGE = (
+    "with its aliases expanded, the matrix is too large (over 200,000 values or 40 levels); "
+    "split it"
 )
-def test_endless_yaml_is_refused(text):
-    assert "40" in problems(text)[0]
+ENDLESS = {
+    "aliases": "a0: &a0 [x, x]\n"
+    + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(35)),
+    "merges": "a0: &a0 {}\n"
+    + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(35)),
+    "loop": "a: &a [*a]",
+    "merge loop": "a: &a {<<: *a}",
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_endless_yaml_is_refused(name):
+    (problem,) = problems(ENDLESS[name])
+    assert re.fullmatch(rf"m\.yaml:\d+: {re.escape(TOO_LARGE)}", problem)
+
+
+def test_deep_yaml_is_refused():
+    assert problems("[" * 5000) == ["m.yaml:1: this is nested more than 40 deep"]
 
 
 KEYS = ["configs", "workloads", "kind", "command", "pgbench", "run", "qemu", "ssh", "local", "env"]
