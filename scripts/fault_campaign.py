@@ -39,7 +39,7 @@ SAMPLE = command(
     metrics={"clock": {"pattern": r"(\d{13})", "better": "higher"}},
 )
 # mitbench rightly gives up on a target that is lost more often than this with no progress.
-IN_A_ROW = {"set-up": 2, "turn": 4, "restore": 4}
+IN_A_ROW = {"set-up": 4, "turn": 4, "restore": 8}
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Run:
         self.host, self.power, self.tally, self.chance = host, power, tally, chance
         self.cli = Cli(Path(tempfile.mkdtemp(prefix="mitbench-campaign-")))
         self.out, self.cable = self.cli.folder / "out", Cable(host.guest.port)
-        self.starts, self.suffered, self.kept = 0, Counter(), []
+        self.starts, self.log_start, self.suffered, self.kept = 0, 0, Counter(), []
 
     def table(self, name: str) -> list[dict]:
         with suppress(OperationalError):
@@ -72,11 +72,16 @@ class Run:
     def values(self) -> list[float]:
         return [row["value"] for row in self.table("measurements")]
 
+    @property
+    def said(self) -> str:
+        """By the process that runs now."""
+        return self.cli.log[self.log_start :]
+
     def stage(self) -> tuple[str, int, int]:
         """What mitbench is at, and how far it has come."""
-        said = self.cli.log.rpartition("Saving to")[2]
-        if ": restoring\n" in said:
-            return "restore", self.starts, 1
+        said = self.said
+        if ": restoring\n" in said or "Saving to" not in said:
+            return "restore", self.starts, "Saving to" in said
         return "turn" if "): rebooting" in said else "set-up", self.starts, len(self.values())
 
     def admits(self, fault: str, stage: tuple[str, int, int], most: int, where: object) -> bool:
@@ -91,7 +96,7 @@ class Run:
         self.tally.seen.add(point)
         stage = self.stage()
         if stage[0] == "set-up" and point.is_undo:
-            stage = "restore", self.starts, 0
+            stage = "restore", self.starts, 2
         if point in self.tally.cut:
             return "go"
         if not self.admits("power cut at a step", stage, IN_A_ROW[stage[0]], point):
@@ -100,15 +105,13 @@ class Run:
         return self.chance.choice(["cut", "commit"])
 
     def random_fault(self) -> str | None:
-        # Until this line nothing has been changed, so a fault would prove nothing.
-        if self.cli.log.count("Saving to") < self.starts:
+        # Until one of these lines nothing has been changed, so a fault would prove nothing.
+        if "Saving to" not in self.said and "restoring what" not in self.said:
             return None
         doing = [line for line in self.cli.log.splitlines() if "warning" not in line][-1]
         # Samples take far less time than reboots, and would otherwise hardly ever be hit.
         seconds_apart = 5 if "): w," in doing else 60
         if self.tally.is_complete or self.chance.random() > TICK / seconds_apart:
-            return None
-        if self.stage()[0] == "restore" and "rebooting to the stock" not in doing:
             return None
         fault = self.chance.choice(["kill", "dropped link", "dropped link", "power cut at random"])
         # Two cuts in the boots of one turn are what a config that panics looks like.
@@ -133,9 +136,12 @@ class Run:
                 self.starts += 1
                 process = self.cli.start("run", matrix, "--out", self.out, "--resume")
             time.sleep(TICK)
+            if self.tally.has_failed:
+                process.kill()
             if (fault := self.random_fault()) == "kill":
                 process.kill()
                 process.wait()
+                self.log_start = len(self.cli.log)
                 self.kept.append(self.values())
                 process = None
             elif fault == "dropped link":

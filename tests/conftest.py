@@ -1,4 +1,6 @@
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,14 @@ settings.load_profile("seeded")
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
 
 
+def pytest_itemcollected(item):
+    """Whatever needs a real sshd or guest is in the middle tier, unless it is marked `slow`."""
+    if "sshd" in item.fixturenames or item.get_closest_marker("guest"):
+        item.add_marker("integration")
+    if item.get_closest_marker("guest") or item.get_closest_marker("slow"):
+        item.add_marker(pytest.mark.timeout(3600))
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """mitbench, in a folder and a home of its own."""
@@ -30,7 +40,12 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MITBENCH_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    return Cli(tmp_path)
+    # With a short path, for sockets, and open to the users that workloads run as.
+    scratch = Path(tempfile.mkdtemp(dir="/var/tmp"))
+    scratch.chmod(0o1777)
+    monkeypatch.setenv("MITBENCH_SCRATCH", str(scratch))
+    yield Cli(tmp_path)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 @pytest.fixture

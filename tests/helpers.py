@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -16,6 +17,8 @@ from mitbench.cli.group import mitbench
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests/data"
+RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
+FLAGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
 
 
 class Cli:
@@ -99,4 +102,4 @@ def is_running(pid):
 
 
 def work_folders():
-    return set(Path("/var/tmp").glob("mitbench-*"))
+    return set(Path(os.environ["MITBENCH_SCRATCH"]).iterdir())

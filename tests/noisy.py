@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mitbench.knobs.catalogue import KNOBS
-from mitbench.trials import Finding
+from mitbench.matrix.trial import TrialResult
 
 AVAILABLE = tuple(n for n, knob in KNOBS.items() if knob.group != "dangerous" and n != "boost-off")
 _OPTIONAL = [name for name in AVAILABLE if KNOBS[name].group != "essential"]
@@ -45,14 +45,14 @@ class NoisyHost:
         active = [size for (name, on), size in self.between.items() if (name in knobs) == on]
         return math.hypot(self.floors[1], *active, self.deviation(knobs) / math.sqrt(samples))
 
-    def measure(self, trial):
-        flags = tuple(name for name in trial.knobs if KNOBS[name].at_boot)
-        if trial.fresh_boot or flags != self.flags:
+    def measure(self, knobs, samples, warmups, fresh_boot):
+        flags = tuple(name for name in knobs if KNOBS[name].at_boot)
+        if fresh_boot or flags != self.flags:
             self.seconds += REBOOT_SECONDS
             self.boot(flags)
-        self.seconds += (trial.samples + trial.warmups) * self.sample_seconds
-        luck = sum(by for (name, on), by in self.luck.items() if (name in trial.knobs) == on)
+        self.seconds += (samples + warmups) * self.sample_seconds
+        luck = sum(by for (name, on), by in self.luck.items() if (name in knobs) == on)
         # Student's t with 5 degrees of freedom, scaled to a deviation of 1.
-        noise = self.random.standard_t(5, trial.samples) * math.sqrt(3 / 5)
-        values = 100 + self.own_luck + luck + noise * self.deviation(trial.knobs)
-        return Finding({"w": values.tolist()})
+        noise = self.random.standard_t(5, samples) * math.sqrt(3 / 5)
+        values = 100 + self.own_luck + luck + noise * self.deviation(knobs)
+        return TrialResult({"w": values.tolist()})

@@ -26,7 +26,7 @@ STOCK = "BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet"
 _NOBODY = 65534
 _SYSTEM_PATH = re.compile(
     r"(?<![\w/.*}])(?=/(?:boot|efi|etc|run|sys|var/(?:lib|tmp))\b"
-    r"|/proc/(?:cmdline|cpuinfo|irq|swaps|sys)\b)"
+    r"|/usr/sbin/policy-rc|/proc/(?:cmdline|cpuinfo|irq|swaps|sys)\b)"
 )
 _FILES = {
     "boot/vmlinuz": "",
@@ -85,6 +85,9 @@ class SimulatedHost(Host):
             file.chmod(0o755)
         self.hand_over()
         return self
+
+    def moved_in(self, script):
+        return _SYSTEM_PATH.sub(str(self.root), script)
 
     def stand_in(self, program, script):
         self.write(f"bin/{program}", f"#!/bin/sh\n{script}\n")
@@ -161,15 +164,18 @@ class SimulatedHost(Host):
     def close(self):
         self.connected = False
 
-    def _start(self, script, root):
+    def _start(self, script, root, feed):
         if not self.connected or self.read("hung") or (self.root / "power-cycled").exists():
             raise Unreachable("the connection was lost")
-        text = _SYSTEM_PATH.sub(str(self.root), script.decode())
+        text = self.moved_in(script.decode())
         self.watch("before", text)
         account = {"user": _NOBODY, "group": _NOBODY} if os.geteuid() == 0 else {}
+        fed = []
+        if feed:
+            feed(fed.append)
         done = subprocess.run(
-            ["/bin/sh"],
-            input=text.encode(),
+            ["/bin/sh", "-c", f"exec 3<&0\n{text}"] if feed else ["/bin/sh"],
+            input=b"".join(fed) if feed else text.encode(),
             capture_output=True,
             cwd=self.root,
             env=self.env
@@ -221,18 +227,18 @@ def at_step(step, moment, act):
     return watch
 
 
-def at_script(text, moment, act):
-    """A watcher that calls `act` before or after the first script that holds `text`.
+def at_script(text, moment, act, nth=1):
+    """A watcher that calls `act` before or after the `nth` script that holds `text`.
 
     Its `fired` tells whether there was one.
     """
 
     def watch(now, script):
-        if now == moment and text in script and not watch.fired:
+        if now == moment and text in script and next(seen) == nth:
             watch.fired = True
             act()
 
-    watch.fired = False
+    seen, watch.fired = itertools.count(1), False
     return watch
 
 

@@ -53,7 +53,10 @@ exec /bin/mv $option "$@" """,
 
 
 @pytest.mark.parametrize("boot", ["grub", "grub-persistent"])
-@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "stride",
+    [pytest.param(5, marks=pytest.mark.integration), pytest.param(1, marks=pytest.mark.slow)],
+)
 def test_a_power_cut_before_any_command_leaves_each_file_whole(cli, host, boot, stride):
     grubenv(host, "set", "owner=mine")
     for name, script in STAND_INS.items():

@@ -9,11 +9,10 @@ from mitbench.boot.kernels import choose_kernel
 from mitbench.boot.method import Unsuitable
 from mitbench.hosts.local import LocalHost
 from mitbench.kernel import tunables
-from mitbench.knobs.files import read_files
 from mitbench.matrix.load import load_matrix
-from tests.helpers import command, is_running, stored
+from mitbench.runner.kernel_files import read_files
+from tests.helpers import RATE, command, is_running, stored
 
-RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
 FLAGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
 CORES = {"one": {"cpus": 1}, "two": {"cpus": 2}}
 TARGET = {"t": {"ssh": "t", "allow_reboot": True, "idle_timeout": 0}}

@@ -1,6 +1,7 @@
 """Every kind of fault, on the simulated host."""
 
 import random
+import signal
 import sqlite3
 from collections import Counter
 
@@ -10,8 +11,10 @@ import mitbench.report.text
 import mitbench.stats.analysis  # noqa: F401 (loaded once, before the forks)
 from mitbench.errors import Unreachable
 from mitbench.store.writer import RunWriter
-from tests.helpers import command, stored
-from tests.simulated import at_step, kill_9, killed
+from mitbench.workloads import Tool
+from mitbench.workloads.command import Command
+from tests.helpers import command, stored, wait_for
+from tests.simulated import at_script, at_step, kill_9, killed
 
 CONFIGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
 # Each sample has a number of its own, and says whether its boot was the config's.
@@ -19,6 +22,8 @@ SAMPLE = command(
     "grep -q mitigations=$MITBENCH_CONFIG /proc/cmdline && echo >>taken && wc -l <taken",
     metrics={"n": {"pattern": r"(\d+)", "better": "higher"}},
 )
+# Each takes every twelfth step. The first is quick, and the others run in CI.
+PARTS = [0, *(pytest.param(part, marks=pytest.mark.integration) for part in range(1, 12))]
 
 
 @pytest.fixture
@@ -45,13 +50,14 @@ def values(folder):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_kill_at_every_step_ends_restored_and_complete(cli, host):
+@pytest.mark.parametrize("part", PARTS)
+def test_a_kill_at_every_step_ends_restored_and_complete(cli, host, part):
     matrix(cli, samples=2)
-    before, chance = host.fingerprint(), random.Random(1)
+    before, chance = host.fingerprint(), random.Random(part)
     steps = count_steps(cli, host)
     assert steps > 40
     host.watch = lambda *_: None
-    for step in range(steps):
+    for step in range(part, steps, len(PARTS)):
         out = cli.folder / f"run-{step}"
         watch = at_step(step, chance.choice(["before", "after"]), kill_9)
         killed(cli, [host], watch, "run", "m.yaml", "--out", out)
@@ -66,7 +72,7 @@ def test_a_kill_at_every_step_ends_restored_and_complete(cli, host):
         assert len(set(values(out))) == 4, step
 
 
-@pytest.mark.slow
+@pytest.mark.integration
 @pytest.mark.parametrize("fault", ["drop", "reset"])
 def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
     matrix(cli, configs={"off": "mitigations=off"})
@@ -86,13 +92,14 @@ def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
             assert len(cli.export(f"run-{step}")) == 1
     # Until the checks are through, a lost link is a failed check.
     assert codes == sorted(codes, reverse=True), codes
-    assert (set(codes), codes.count(0) > 20) == ({2, 0}, True), codes
+    assert set(codes) == {2, 0}
+    assert codes.count(0) > 20
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_link_lost_just_after_a_dead_run_is_cleared_does_not_end_the_resume(cli, host):
     matrix(cli)
-    killed(cli, [host], at_step(25, "after", kill_9), "run", "m.yaml")
+    killed(cli, [host], at_script("start processes", "after", kill_9), "run", "m.yaml")
     drops = []
 
     def drop_once(moment, script):
@@ -151,10 +158,10 @@ def test_a_silent_host_without_a_switch_is_exit_4_and_restore_finishes(cli, host
 def test_a_host_that_refuses_root_is_exit_4_and_keeps_its_power(cli, host, monkeypatch):
     start = host._start
 
-    def no_sudo(script, root):
+    def no_sudo(script, root, feed):
         refused = root and "mitbench.boot" in host.read("proc/cmdline")
         return start(
-            b"echo 'sudo: a password is required' >&2; exit 1" if refused else script, root
+            b"echo 'sudo: a password is required' >&2; exit 1" if refused else script, root, feed
         )
 
     monkeypatch.setattr(host, "_start", no_sudo)
@@ -219,3 +226,70 @@ def test_a_one_shot_that_would_stick_is_refused(cli, host):
 def test_a_host_whose_reboots_skip_the_boot_loader_is_refused(cli, host):
     host.write("etc/default/kexec", "LOAD_KEXEC=true\n")
     assert "Set LOAD_KEXEC=false" in cli("check", matrix(cli), code=2).stderr
+
+
+def test_an_unexpected_error_on_one_target_hides_no_other_that_is_not_restored(cli, make_host):
+    make_host("a").kernel = lambda line: {"hung": "yes"}
+    other = make_host("b")
+
+    def run_out():
+        raise OSError(24, "Too many open files")
+
+    before, other.watch = other.fingerprint(), at_script("a-sample", "before", run_out)
+    targets = {name: {"ssh": name, "idle_timeout": 0, "reboot_timeout": 0.1} for name in "ab"}
+    keys = {"configs": {"off": "nopti"}, "workloads": {"w": command(": a-sample")}}
+    said = cli("run", cli.matrix(targets=targets, **keys), "-y", "--out", "out", code=4).stderr
+    assert "error: a: NOT CONFIRMED AS RESTORED" in said
+    assert "error: b: OSError: [Errno 24] Too many open files" in said
+    assert "in run_out" in (cli.folder / "out/run.log").read_text()
+    assert other.fingerprint() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_after_a_dead_run_every_check_is_made_and_shown(cli, make_host):
+    first, second = make_host("a"), make_host("b")
+    keys = {"configs": {"off": "nopti"}, "workloads": {"w": command(": a-sample")}}
+    targets = {name: {"ssh": name, "idle_timeout": 0, "pool": "p"} for name in "ab"}
+    cli.matrix(targets=targets, **keys)
+    killed(
+        cli,
+        [second],
+        at_script("a-sample", "after", kill_9),
+        "run",
+        "m.yaml",
+        "-y",
+        "--target",
+        "b",
+    )
+    first.write("proc/sys/kernel/osrelease", "5.4\n")
+    second.write("etc/crypttab", "root /dev/sda2 none luks\n")
+    said = cli("run", "m.yaml", "-y", code=2).stderr
+    assert "b: it differs from a in kernel" in said
+    assert "b: a disk in /etc/crypttab has no key file" in said
+    assert "nopti" not in second.read("proc/cmdline")
+
+
+def test_packages_are_installed_under_the_claim_and_after_the_before_hook(cli, host, monkeypatch):
+    monkeypatch.setattr(Command, "tools", lambda self: [Tool("new-tool", "new-package")])
+    install = "ls $ROOT/var/lib >$ROOT/seen; echo $* >>$ROOT/seen; cp /bin/true $ROOT/bin/new-tool"
+    host.stand_in("apt-get", f"case $* in *install*) {install} ;; esac")
+    (host.root / "usr/sbin").mkdir(parents=True)
+    host.hand_over()
+    matrix(cli, configs={"a": {}}, workloads={"w": command("new-tool")})
+    assert "apt-get install new-package" in cli("run", "m.yaml", code=2).stderr
+    assert "installed new-package" in cli("run", "m.yaml", "--install").stderr
+    assert {"drained", "mitbench", "new-package"} <= set(host.read("seen").split())
+    assert not list(host.root.glob("usr/sbin/*"))
+
+
+def test_the_third_ctrl_c_abandons_the_restore(cli):
+    target = {"here": {"local": True, "after": "touch restoring; sleep 30"}}
+    process = cli.start("run", cli.matrix(targets=target))
+    wait_for((cli.folder / "restoring").exists)
+    for press in (1, 2, 3):
+        process.send_signal(signal.SIGINT)
+        wait_for(
+            lambda n=press: n == 3 or cli.log.count("restoring the") + cli.log.count("Still") == n
+        )
+    assert process.wait(20) == 4
+    assert "the restore was abandoned" in cli.log

@@ -20,8 +20,6 @@ from tests.helpers import command, is_running, stored, wait_for, work_folders
 from tests.nights import night
 from tests.simulated import at_step, kill_9, killed
 
-RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
-
 
 def meet(cli, number):
     """A workload that ends only once `number` targets are in it at the same time."""
@@ -237,7 +235,10 @@ def test_a_hypervisor_whose_flags_do_not_act_gives_no_sample(cli, make_host):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "stride",
+    [pytest.param(9, marks=pytest.mark.integration), pytest.param(1, marks=pytest.mark.slow)],
+)
 def test_a_kill_leaves_neither_hypervisor_nor_guest_stranded(cli, make_host, stride):
     hosts = [make_host("hv"), make_host("g")]
     config = BOTH["off"] | {

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
+from mitbench.hosts.facts import BOOT_ID
 from mitbench.knobs.catalogue import KNOBS, obstacle
 from mitbench.knobs.view import CPU, View
 from mitbench.studies.tune.confirm import confirm
@@ -15,7 +17,7 @@ from mitbench.studies.tune.strategies import STRATEGIES, find_best
 from tests.helpers import ROOT, command, stored
 from tests.layouts import LAYOUTS
 from tests.noisy import AVAILABLE, NoisyHost
-from tests.simulated import at_step, kill_9, killed
+from tests.simulated import at_script, kill_9, killed
 
 TARGET = {"t": {"ssh": "t", "idle_timeout": 0}}
 ASLR = "proc/sys/kernel/randomize_va_space"
@@ -93,9 +95,13 @@ def test_a_knob_that_changes_the_cost_gets_a_warning(cli):
     assert "nohz-full changes the cost being measured" in said
 
 
-def test_this_machine_keeps_its_settings_without_consent(cli):
-    said = cli("check", cli.matrix(knobs=["drop-caches"]), code=None).stderr
-    assert "allow_changes: true" in said or "need root" in said
+def test_this_machine_keeps_its_settings_without_consent(cli, make_host):
+    host = host_with(make_host, {ASLR: 1})
+    host.write(BOOT_ID[1:], Path(BOOT_ID).read_text())
+    said = cli("check", cli.matrix(targets=TARGET, knobs=["aslr-off"]), code=2).stderr
+    assert "the knob aslr-off changes system settings" in said
+    allowed = {"t": TARGET["t"] | {"allow_changes": True}}
+    assert "t: ready" in cli("check", cli.matrix(targets=allowed, knobs=["aslr-off"])).stdout
 
 
 def test_swap_goes_off_only_when_memory_allows():
@@ -155,6 +161,7 @@ def test_a_deviation_that_is_good_enough_ends_the_search():
     assert searches[0].trials > 10 > 1 == searches[1].trials
 
 
+@pytest.mark.integration
 def test_the_simulation_meets_its_goals():
     subprocess.run(
         [sys.executable, ROOT / "scripts/simulate_tuning.py", "--hosts", "60"], check=True
@@ -170,29 +177,36 @@ def noisy_matrix(cli, swing):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_search_is_stored_resumed_restored_and_used(cli, make_host):
+@pytest.mark.integration
+def test_a_search_is_resumed_after_a_kill_and_then_takes_no_more_samples(cli, make_host):
     host = host_with(make_host, {ASLR: 1})
     before = host.fingerprint()
     arguments = ["tune", noisy_matrix(cli, 50), "--fast", "--no-reboot", "--out", "out"]
-    killed(cli, [host], at_step(60, "after", kill_9), *arguments)
+    killed(cli, [host], at_script("wc -l <count", "after", kill_9, nth=12), *arguments)
     kept = stored(cli.folder / "out", "measurements")
     result = json.loads(
         cli("tune", "m.yaml", "--out", "out", "--resume", "--format", "json").stdout
     )
-    assert (result["helped"], "aslr-off" in result["knobs"]) == (True, True)
+    assert result["helped"]
+    assert "aslr-off" in result["knobs"]
     assert stored(cli.folder / "out", "measurements")[: len(kept)] == kept != []
     assert (host.fingerprint(), host.read(ASLR)) == (before, "1\n")
     taken = host.read("count")
     assert "It is quieter" in cli("tune", "m.yaml", "--out", "out", "--resume").stdout
     assert host.read("count") == taken
+    cli("run", cli.matrix(targets=TARGET, knobs="out/tuning.yaml"), "--out", "run")
+    assert "aslr-off" in cli.export("run")[0]["knobs"]
 
-    cli("tune", "--apply", "out/tuning.yaml")
-    assert (host.read(ASLR), list(host.root.glob("etc/systemd/system/*.service"))) == ("0\n", [])
+
+def test_a_tuning_stays_on_until_it_is_restored(cli, make_host):
+    host = host_with(make_host, {ASLR: 1})
+    before, matrix = host.fingerprint(), cli.matrix(targets=TARGET)
+    cli("tune", "--apply", cli.write("t.yaml", f"format: 1\nknobs: [aslr-off]\nmatrix: {matrix}"))
+    assert host.read(ASLR) == "0\n"
+    assert not list(host.root.glob("etc/systemd/system/*.service"))
     assert "applied. End that with" in cli("run", "m.yaml", code=2).stderr
     cli("restore", "m.yaml")
     assert (host.fingerprint(), host.read(ASLR)) == (before, "1\n")
-    cli("run", cli.matrix(targets=TARGET, knobs="out/tuning.yaml"), "--out", "run")
-    assert "aslr-off" in cli.export("run")[0]["knobs"]
 
 
 def test_when_nothing_helps_it_says_so(cli, make_host):
@@ -228,12 +242,14 @@ def test_a_minimum_that_turbo_off_clamps_comes_back_whole(cli, make_host):
     host = host_with(make_host, files)
 
     def clamp(moment, script):
-        if moment == "after" and "printf '%s\\n' 1 | tee" in script:
-            for name in (name for name in files if "scaling_min" in name):
+        if host.read(f"{CPU[1:]}/intel_pstate/no_turbo") == "1\n" and not clamped:
+            clamped.extend(name for name in files if "scaling_min" in name)
+            for name in clamped:
                 host.write(name, "2600000\n")
 
-    host.watch = clamp
+    clamped, host.watch = [], clamp
     cli("run", cli.matrix(targets=TARGET, configs={"a": {}}, knobs=["turbo-off", "min-frequency"]))
+    assert clamped
     assert now(host, files) == {name: str(value) for name, value in files.items()}
 
 

@@ -143,10 +143,10 @@ def test_any_tree_gives_a_matrix_or_a_message(key, tree):
 def test_each_round_is_a_fresh_shuffle_and_the_seed_repeats_it():
     matrix = load(GOOD + "boots: 20\n")
     plan = make_plan(matrix)
-    rounds = [tuple(slot.config for slot in plan.slots if slot.round == n) for n in range(1, 21)]
+    rounds = plan.orders
     assert all(Counter(order) == Counter(matrix.configs.keys()) for order in rounds)
     assert len(set(rounds)) > 1
-    assert make_plan(matrix, plan.seed).slots == plan.slots
+    assert make_plan(matrix, plan.seed).orders == plan.orders
 
 
 def test_a_huge_plan_is_refused():

@@ -11,10 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.helpers import ROOT, command, is_running, wait_for
+from tests.helpers import RATE, ROOT, command, is_running, wait_for
 
 RECIPES = ROOT / "configs/nightly"
-RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
 
 
 def rounds_of(cli):

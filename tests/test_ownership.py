@@ -131,7 +131,7 @@ def test_a_run_that_waited_for_consent_does_not_undo_one_that_began_meanwhile(
 
     monkeypatch.setattr(asking, "prompts", Overtaken)
     boot = host.read("proc/sys/kernel/random/boot_id")
-    assert "busy with the run elsewhere" in cli("run", "m.yaml", code=3).stderr
+    assert "busy with the run elsewhere" in cli("run", "m.yaml", code=2).stderr
     assert host.read("proc/sys/kernel/random/boot_id") == boot
     assert folder_of(host).owner() == STRANGER
 

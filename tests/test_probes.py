@@ -23,12 +23,11 @@ from mitbench.workloads import Output
 from mitbench.workloads.syscalls import Syscalls
 from mitbench.workloads.tlb import classify
 from mitbench.workloads.tlb.workload import Tlb
-from tests.helpers import DATA, command, work_folders
+from tests.helpers import DATA, RATE, command, work_folders
 from tests.nights import night
 
 CALLS = Syscalls(kind="syscalls").calls
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=5000"
-RATE = {"rate": {"pattern": "(.+)", "unit": "ops/s"}}
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="perf events need root")
 
 

@@ -7,13 +7,13 @@ import pytest
 
 from tests.helpers import command, is_running, stored, wait_for, work_folders
 
-RATE = {"rate": {"pattern": "ops/s: ([0-9.]+)", "unit": "ops/s"}}
+OPS = {"rate": {"pattern": "ops/s: ([0-9.]+)", "unit": "ops/s"}}
 
 
 def test_measures_stores_and_reports(cli):
     matrix = cli.matrix(
         configs={"off": {"env": {"N": "100"}}, "on": {"env": {"N": "80"}}},
-        workloads={"mine": command("echo ops/s: 1; echo ops/s: $N.$MITBENCH_ROUND", metrics=RATE)},
+        workloads={"mine": command("echo ops/s: 1; echo ops/s: $N.$MITBENCH_ROUND", metrics=OPS)},
         boots=3,
         samples=2,
         warmup=1,
@@ -41,9 +41,9 @@ def test_measures_stores_and_reports(cli):
 @pytest.mark.parametrize(
     ("workload", "said"),
     [
-        (command("echo ops/s: 5; echo broken >&2; exit 1", metrics=RATE), "exit status 1: broken"),
-        (command("echo nothing", metrics=RATE), "does not match"),
-        (command("echo ops/s: 1.2.3", metrics=RATE), "not a number"),
+        (command("echo ops/s: 5; echo broken >&2; exit 1", metrics=OPS), "exit status 1: broken"),
+        (command("echo nothing", metrics=OPS), "does not match"),
+        (command("echo ops/s: 1.2.3", metrics=OPS), "not a number"),
         (command("echo nan", metrics={"m": {"pattern": "(nan)"}}), "no measurement"),
         (command("echo begun; sleep 600", timeout=0.2), "timed out"),
     ],

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mitbench.runner.measure.sampling import wants_more
+from mitbench.matrix.trial import wants_more
 from mitbench.schema import Sampling
 from mitbench.workloads import Site
 from mitbench.workloads.pgbench.sizes import PRESETS, Sizes
@@ -71,6 +71,7 @@ LIVE = {
 
 
 @pytest.mark.parametrize("name", LIVE)
+@pytest.mark.integration
 def test_the_real_tool(cli, name):
     options, expected = LIVE[name]
     if name == "perf-bench" and not shutil.which("perf"):

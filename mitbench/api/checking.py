@@ -39,11 +39,15 @@ def matrix_warnings(matrix: Matrix, offline: bool = False) -> Iterator[Diagnosti
     # The checks say the same of the flags, knowing the machine.
     yield from (warning("flags", text) for text in (matrix.warnings if offline else ()))
     if matrix.boots == 1 and matrix.needs_reboot:
-        text = "with one boot per config, the flags and the noise between boots cannot be told apart"
+        text = (
+            "with one boot per config, the flags and the noise between boots cannot be told apart"
+        )
         yield warning("single-boot", text)
     for name in matrix.knobs:
         if how := KNOBS[name].changes_cost:
-            yield warning("knob-changes-cost", f"the knob {name} changes the cost being measured: {how}")
+            yield warning(
+                "knob-changes-cost", f"the knob {name} changes the cost being measured: {how}"
+            )
     if matrix.is_compute_only:
         yield warning("compute-only", COMPUTE_ONLY)
 
@@ -67,5 +71,3 @@ def _is_unbuilt(matrix: Matrix, name: str, controls: Controls) -> bool:
     text = "`run` will build the lab guest first, which takes a minute or two"
     controls.emit(info("unbuilt", text, name))
     return True
-
-

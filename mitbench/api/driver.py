@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from mitbench.api.request import Outcome, Request
 from mitbench.api.checking import refusal
+from mitbench.api.request import Outcome, Request
 from mitbench.api.survey import Survey
 from mitbench.controls import Controls
 from mitbench.diagnostics import Diagnostic, info, warning
@@ -33,7 +33,7 @@ def carry_out(
     resuming: str | None,
     controls: Controls,
 ) -> Outcome:
-    """Raises InputError for whatever keeps the run from beginning. After that, it raises nothing."""
+    """Raises InputError for whatever keeps the run from beginning. The rest is in the outcome."""
     consent = partial(_consent, request, controls)
     with RunLog() as log, ExitStack() as stack:
         may_change = None if request.dry_run else consent
@@ -102,7 +102,9 @@ def _ask_consent(
 ) -> None:
     for machine in survey.machines:
         checked = machine.checked
-        reasons = [f"once to restore it after {checked.leftover}"] if checked.leftover_reboots else []
+        reasons = (
+            [f"once to restore it after {checked.leftover}"] if checked.leftover_reboots else []
+        )
         reasons += [needs.reboots] if checked.reboots else []
         if reasons:
             how = f"({checked.facts.hostname}) {', and '.join(reasons)}"

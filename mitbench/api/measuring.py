@@ -3,21 +3,17 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from mitbench.api.checking import matrix_warnings
 from mitbench.api.driver import carry_out
 from mitbench.api.request import Outcome, Request
-from mitbench.api.checking import matrix_warnings
 from mitbench.controls import Controls
-from mitbench.diagnostics import info, warning
-from mitbench.durable import write_whole
-from mitbench.errors import Exit, InputError
+from mitbench.diagnostics import info
+from mitbench.errors import InputError
 from mitbench.matrix.load import Mode, load_matrix
 from mitbench.matrix.model import Matrix
-from mitbench.matrix.tuning import Tuning, read_tuning
-from mitbench.report.plan import config_text, plan_text
+from mitbench.report.plan import plan_text
 from mitbench.scheduling import Requirements
-from mitbench.store import folder
 from mitbench.studies.rounds import Extent, Rounds, Study
 from mitbench.studies.runs import find_run
 
@@ -43,7 +39,9 @@ def _announce(names: list[str], controls: Controls, needs: Requirements) -> None
             f"{f'each interval of {name}' if name else 'every interval'} is ±{width:g}%"
             for name, width in wanted.items()
         ]
-        lines.append(f"Then more rounds, up to {needs.plan.most_rounds}, until {' and '.join(goals)}")
+        lines.append(
+            f"Then more rounds, up to {needs.plan.most_rounds}, until {' and '.join(goals)}"
+        )
     controls.emit(info("plan", "\n".join(lines)))
     for one in matrix_warnings(needs.plan.matrix):
         controls.emit(one)

@@ -2,32 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from pathlib import Path
 
-from mitbench.controls import Controls
-from mitbench.diagnostics import Diagnostic, info, warning
-from mitbench.errors import InputError, TargetError
-from mitbench.events import Reporter
+from mitbench.diagnostics import Diagnostic, info
+from mitbench.errors import TargetError
 from mitbench.hosts.facts import read_facts
-from mitbench.hosts.host import Host
-from mitbench.knobs.catalogue import KNOBS, noise_sources
+from mitbench.knobs.catalogue import noise_sources
 from mitbench.knobs.view import read_view
-from mitbench.matrix.load import load_targets
-from mitbench.matrix.machines import Qemu
-from mitbench.matrix.model import Matrix
-from mitbench.matrix.plan import make_plan
 from mitbench.runner.checks import sharing
 from mitbench.runner.checks.preflight import preflight, with_services
-from mitbench.runner.connect import connect, guest_recipe, start_guest
 from mitbench.runner.executor import describe_failure
 from mitbench.runner.machine import Machine, Role
 from mitbench.runner.testbed import Connector, Testbed
 from mitbench.scheduling import Requirements
-from mitbench.studies.runs import describe
 from mitbench.text import count, printable
-from mitbench.workloads.base import COMPUTE_ONLY
 
 _AT_ONCE = 16
 
@@ -96,5 +84,3 @@ def summary(machine: Machine, said: list[Diagnostic]) -> Iterator[Diagnostic]:
         for knob, noise in noise_sources(read_view(machine.host)).items():
             if knob not in checked.knobs:
                 yield info("noise", f"noise: {noise} (knob: {knob})", machine.title)
-
-

@@ -2,11 +2,9 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from mitbench.errors import InputError
 from mitbench.hosts.host import Prompts
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.measuring import at_the_terminal, boots_option, conclude, request_options
 from mitbench.cli.options import matrix_argument
 from mitbench.cli.output import refuse_overwriting
-from mitbench.cli.measuring import at_the_terminal, boots_option, conclude, request_options
 from mitbench.errors import InputError
 
 

@@ -30,7 +30,9 @@ def check(file: Path, offline: bool, targets: tuple[str, ...]) -> None:
     from mitbench.matrix.load import load_matrix
 
     matrix = load_matrix(file)
-    said = checking.check(matrix, matrix.choose_targets(targets), offline, Controls(prompts(), _show))
+    said = checking.check(
+        matrix, matrix.choose_targets(targets), offline, Controls(prompts(), _show)
+    )
     for one in said:
         if one.severity == "warning":
             warn(str(one))

@@ -92,7 +92,7 @@ def up(cpus: int, kind: str | None, packages: tuple[str, ...]) -> None:
     import json
 
     from mitbench.lab import standing
-    from mitbench.lab.guest import Image, GuestSpec
+    from mitbench.lab.guest import GuestSpec, Image
     from mitbench.lab.image import ensure_image
 
     recipe, guest = _recipe(kind, packages), standing.find()

@@ -33,7 +33,11 @@ target_option = click.option(
 )
 login_options = together(
     click.option(
-        "--target", "targets", metavar="NAME", multiple=True, help="The target, if HOST is a matrix."
+        "--target",
+        "targets",
+        metavar="NAME",
+        multiple=True,
+        help="The target, if HOST is a matrix.",
     ),
     click.option("--identity", type=EXISTING_FILE, help="The private key for HOST."),
     click.option("--known-hosts", type=EXISTING_FILE, help="The file with HOST's key."),

@@ -3,8 +3,8 @@ from shlex import join
 
 import click
 
-from mitbench.cli.measuring import at_the_terminal
 from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.measuring import at_the_terminal
 from mitbench.cli.options import Duration, login_options
 from mitbench.cli.output import complain, refuse_overwriting
 from mitbench.errors import InputError
@@ -15,7 +15,11 @@ from mitbench.errors import InputError
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--pid", type=click.IntRange(1), help="Watch this process and its children instead.")
 @click.option("--time", "seconds", type=Duration(), default="10s", help="For --pid. Default: 10s.")
-@click.option("--host", metavar="HOST", help="Where the program runs: user@host, an alias or a matrix. Default: this machine.")
+@click.option(
+    "--host",
+    metavar="HOST",
+    help="Where the program runs: user@host, an alias or a matrix. Default: this machine.",
+)
 @login_options
 @click.option(
     "--as", "runs_as", metavar="CONFIG", help="What that machine runs as now. Default: detected."

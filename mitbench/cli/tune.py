@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
-from mitbench.cli.options import Duration, Percent
 from mitbench.cli.measuring import at_the_terminal, conclude, request_options
+from mitbench.cli.options import Duration, Percent
 from mitbench.cli.output import complain, deliver, refuse_overwriting, say
 from mitbench.errors import InputError
 

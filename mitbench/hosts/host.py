@@ -125,7 +125,9 @@ class Host(ABC):
             seconds, who = time.monotonic() - began, " as root" if root else ""
             log.info("%s: %s%s: %s, after %.2f s", self.name, what, who, outcome, seconds)
 
-    def _collect(self, script: str, timeout: float, root: bool, stop: Stop | None, feed: Feed | None) -> Result:
+    def _collect(
+        self, script: str, timeout: float, root: bool, stop: Stop | None, feed: Feed | None
+    ) -> Result:
         mark = f"mitbench-{secrets.token_hex(8)}"
         deadline = time.monotonic() + timeout
         stdout, stderr = bytearray(), bytearray()

@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from mitbench.errors import TargetError
 from mitbench.lab.disk import DISK_BYTES, DISK_ID, boot_sector, partitions
-from mitbench.lab.guest import Guest, Image, GuestSpec
+from mitbench.lab.guest import Guest, GuestSpec, Image
 from mitbench.lab.recipe import BASE_PACKAGES, Recipe
 from mitbench.lab.tools import BUILD_TOOLS, SBIN_PATH, require
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mitbench.errors import InputError
-from mitbench.lab.guest import Guest, Image, GuestSpec
+from mitbench.lab.guest import Guest, GuestSpec, Image
 from mitbench.lab.image import cache_folder
 
 FORMAT = 1

@@ -4,8 +4,6 @@ import json
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from mitbench.diagnostics import Diagnostic
-
 FORMAT = 1
 
 
@@ -24,7 +22,7 @@ def _plain(value: Any) -> Any:
         # A config may be called "warnings" too, but its value is no list.
         if name == "warnings" and isinstance(part, list):
             plain["warnings"] = list(map(str, part))
-            plain["diagnostics"] = [fields_of(one) for one in part if isinstance(one, Diagnostic)]
+            plain["diagnostics"] = list(map(fields_of, part))
         else:
             plain[name] = _plain(part)
     return plain

@@ -1,6 +1,6 @@
 """Opens the Host that one of a matrix's machines stands for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -39,7 +39,7 @@ def start_guest(
     target: Target, matrix: Matrix, prompts: Prompts, reporter: Reporter, port: int | None
 ) -> Iterator[Host]:
     """QEMU is tied to the life of the thread that starts it."""
-    from mitbench.lab.guest import Guest, Image, GuestSpec, OwnImage
+    from mitbench.lab.guest import Guest, GuestSpec, Image, OwnImage
     from mitbench.lab.image import ensure_image
 
     qemu, say = target.qemu or Qemu(), partial(reporter.say, "guest")

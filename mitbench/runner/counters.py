@@ -1,15 +1,15 @@
 """Counts how often a job, and the servers beside it, enter the kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from shlex import quote
 
+from mitbench import probes
+from mitbench.errors import TargetError
 from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
 from mitbench.probes.counts import Counts, read_counts, without_counts
-from contextlib import suppress
-from shlex import quote
-from mitbench import probes
-from mitbench.errors import TargetError
 from mitbench.runner.job import Ending, Job, run_job, through_root
 from mitbench.runner.tags import Kind, new_tag, sweep_script
 from mitbench.schema import MAX_SECONDS

@@ -67,7 +67,7 @@ class Link:
         recover: Callable[[], None] | None = None,
         progress: Callable[[], int] = int,
     ) -> Outcome:
-        """Calls `attempt` again after each lost link, until `limit` in a row bring no `progress`."""
+        """Tries again after each lost link, until `limit` in a row bring no `progress`."""
         losses, reached = 0, progress()
         while True:
             try:

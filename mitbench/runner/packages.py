@@ -32,6 +32,12 @@ def install_command(packages: list[str], facts: Facts) -> str:
 
 def install(host: Host, packages: tuple[str, ...], abandon: Stop) -> None:
     script = (files(__package__) / "install.sh").read_text()
-    job = Job(f"set -- {join(packages)}\n{script}", 3600, root=True, keep_children=True, what="install packages")
+    job = Job(
+        f"set -- {join(packages)}\n{script}",
+        3600,
+        root=True,
+        keep_children=True,
+        what="install packages",
+    )
     if problem := run_job(host, job, abandon).problem:
         raise TargetError(f"could not install {' '.join(packages)}: {problem}")

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import tarfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +11,6 @@ from shlex import join, quote
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from mitbench import local_files
 from mitbench.errors import TargetError
 from mitbench.hosts.facts import Facts
 from mitbench.local_files import LocalEntry
@@ -57,7 +55,9 @@ def disk_needs(matrix: Matrix, facts: Facts) -> dict[str, int]:
     by_folder: dict[str, int] = {}
     sites = assign_sites(matrix, Site(facts.cpus, facts.memory_mb), facts.scratch, "")
     for name, site in sites.items():
-        by_folder[site.data] = max(by_folder.get(site.data, 0), matrix.workloads[name].disk_mb(site))
+        by_folder[site.data] = max(
+            by_folder.get(site.data, 0), matrix.workloads[name].disk_mb(site)
+        )
     needs: dict[str, int] = {}
     for folder, megabytes in by_folder.items():
         needs[dirname(folder)] = needs.get(dirname(folder), 0) + megabytes
@@ -119,7 +119,9 @@ tar -xpof - <&3
 [ ! -s {_SUMS} ] || sha256sum -c {_SUMS} >/dev/null
 rm {_SUMS}; sync -f . 2>/dev/null || sync"""
     host, what = machine.host, f"copy the files to {folder}"
-    done = host.run(script, what=what, timeout=timeout, root=host.has_root, stop=machine.stop, feed=feed)
+    done = host.run(
+        script, what=what, timeout=timeout, root=host.has_root, stop=machine.stop, feed=feed
+    )
     machine.stop.check()
     if done.status != 0:
         raise TargetError(f"could not {what}: {done.complaint}")

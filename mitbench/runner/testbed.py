@@ -10,9 +10,9 @@ from mitbench.errors import TargetError, Undone, Unreachable
 from mitbench.events import Reporter
 from mitbench.hosts.facts import read_facts
 from mitbench.hosts.host import Host
-from mitbench.runner.checks.result import Preflight
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
+from mitbench.runner.checks.result import Preflight
 from mitbench.runner.connect import WAIT_SECONDS, connect, start_guest
 from mitbench.runner.machine import Machine, Role
 from mitbench.runner.undo.restore import needs_reboot, restore

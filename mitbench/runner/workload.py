@@ -43,7 +43,10 @@ class WorkloadRunner:
         machine, client, site = self.machine, self.client, self.jobs.site
         if entries := local_files.list_entries(files_of(self.workload)):
             self.reporter.doing(f"copying the files of {self.name}")
-            if local_files.digest(entries) != self.store.info.workloads[self.name]["contents"]["files"]:
+            if (
+                local_files.digest(entries)
+                != self.store.info.workloads[self.name]["contents"]["files"]
+            ):
                 raise TargetError(
                     f"the `files` of {self.name} have changed since the run began. Put them back, "
                     "and go on with --resume"

@@ -120,8 +120,12 @@ def _values_by_target(frame: pd.DataFrame, column: str) -> dict[str, str]:
     return {str(target): ", ".join(sorted(own)) for target, own in values}
 
 
-def export_csv(samples: Samples, with_missing: bool = False) -> str:
+def exported(samples: Samples, with_missing: bool = False) -> pd.DataFrame:
     frame = samples.frame if with_missing else samples.frame.dropna(subset="value")
-    names = [name for name in frame if name in COLUMNS or (frame[name] != "").any()]
-    cells = frame[names].astype(object).where(frame[names].notna(), "")
-    return to_csv([str(name) for name in names], cells.itertuples(index=False, name=None))
+    return frame[[name for name in frame if name in COLUMNS or (frame[name] != "").any()]]
+
+
+def export_csv(samples: Samples, with_missing: bool = False) -> str:
+    frame = exported(samples, with_missing)
+    cells = frame.astype(object).where(frame.notna(), "")
+    return to_csv([str(name) for name in frame], cells.itertuples(index=False, name=None))

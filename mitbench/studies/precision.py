@@ -29,7 +29,9 @@ def is_sharp(
     for name, limit in wanted.items():
         named = [one for one in every if _names(name, one.workload, one.metric)]
         if not named:
-            known = [text for one in every for text in (one.workload, f"{one.workload}/{one.metric}")]
+            known = [
+                text for one in every for text in (one.workload, f"{one.workload}/{one.metric}")
+            ]
             raise InputError(
                 f"--precision names '{name}', which has no samples. {did_you_mean(name, known)} "
                 "Then go on with --resume"

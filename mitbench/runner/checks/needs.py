@@ -49,7 +49,10 @@ def check_needs(
                 said.append(error("missing-tool", text))
         return not missing
 
-    site, can_run = Site(facts.cpus, facts.memory_mb), has(_ALWAYS, lambda s: host.run(s).stdout, "")
+    site, can_run = (
+        Site(facts.cpus, facts.memory_mb),
+        has(_ALWAYS, lambda s: host.run(s).stdout, ""),
+    )
     for name, workload in matrix.workloads.items() if can_run else ():
         run, problems = partial(ask, workload), []
         if is_client:
@@ -59,7 +62,10 @@ def check_needs(
             continue
         else:
             tools = workload.tools() + ([Tool("taskset", "util-linux")] if workload.pin else [])
-            problems = [*_pin_problems(facts, workload), *run(_place_check(facts, workload)).splitlines()]
+            problems = [
+                *_pin_problems(facts, workload),
+                *run(_place_check(facts, workload)).splitlines(),
+            ]
             if has(tools, run, f"{name}: "):
                 problems += run(workload.check_script(site)).splitlines()
         said += [error("workload-cannot-run", f"{name}: {printable(line)}") for line in problems]
@@ -120,7 +126,11 @@ def _pin_problems(facts: Facts, workload: Workload) -> Iterator[str]:
 def _place_check(facts: Facts, workload: Workload) -> str:
     place, advice = workload.directory or facts.scratch, "name another in `directory`"
     tests = {f"[ -d {quote(place)} -a -x {quote(place)} ]": "is missing, or closed to its user"}
-    if isinstance(workload, Command) and workload.files and (workload.program or "").startswith("./"):
+    if (
+        isinstance(workload, Command)
+        and workload.files
+        and (workload.program or "").startswith("./")
+    ):
         tests[f"! findmnt -no OPTIONS -T {quote(place)} | grep -qw noexec"] = "is mounted noexec"
     return "\n".join(
         f"{test} || printf '%s\\n' {quote(f'{place} {why}; {advice}')}"

@@ -132,7 +132,7 @@ def _check_booting(machine: Machine, found: Preflight) -> Preflight:
         return _with(found, error("cannot-boot", f"cannot boot it with other flags: {why}"), *said)
     hazards = host.run(REBOOT_HAZARDS, what="look for hazards", root=True).stdout.splitlines()
     if machine.role is Role.HYPERVISOR:
-        stopped = ", ".join([name := machine.reporter.target, *matrix.siblings_of(name)])
+        stopped = ", ".join([machine.reporter.target, *matrix.siblings_of(machine.reporter.target)])
         hazards.append(f"each reboot takes all its guests down; mitbench stops {stopped}")
     said += [warning("reboot-hazard", text) for text in (method.warning, *hazards) if text]
     kernels, missing = configs.find_kernels(host, matrix, facts, method)
@@ -152,7 +152,9 @@ def with_services(testbed: Testbed, machine: Machine, found: Preflight) -> Prefl
     said = list(_check_address(machine, address))
     while not found.leftover and machine.host.run(f"port={port}; {IS_LISTENING}").status == 0:
         if machine.target.port:
-            said.append(error("port-taken", f"something listens on port {port}; name another `port`"))
+            said.append(
+                error("port-taken", f"something listens on port {port}; name another `port`")
+            )
             break
         port += 1
     for name, client in testbed.clients.items():

@@ -15,7 +15,11 @@ def _twins(testbeds: list[Testbed]) -> list[dict[str, list[Machine]]]:
     """For each real machine, the names under which the matrix reaches it."""
     by_boot: dict[str, dict[str, list[Machine]]] = defaultdict(lambda: defaultdict(list))
     for testbed in testbeds:
-        for one in [*testbed.measured, *filter(None, [testbed.hypervisor]), *testbed.clients.values()]:
+        for one in [
+            *testbed.measured,
+            *filter(None, [testbed.hypervisor]),
+            *testbed.clients.values(),
+        ]:
             # Targets that share a hypervisor or a client take turns with it.
             name = one.title if one.role is Role.MEASURED else one.reporter.machine
             by_boot[one.facts.boot_id][name].append(one)
@@ -44,7 +48,9 @@ def check_sharing(testbeds: list[Testbed]) -> Iterator[Diagnostic]:
     for lane in lanes(testbeds):
         pools = Counter(testbed.target.pool for testbed in lane)
         for testbed in (one for one in lane[1:] if one.target.pool and pools[one.target.pool] > 1):
-            text = "it shares a client or a hypervisor with others of its pool, so the first of them"
+            text = (
+                "it shares a client or a hypervisor with others of its pool, so the first of them"
+            )
             yield warning("pool-takes-turns", f"{text} takes all their rounds", testbed.name)
     firsts: dict[str, Machine] = {}
     # One that a dead run has left is compared once it is restored.

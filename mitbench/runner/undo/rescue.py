@@ -1,12 +1,11 @@
 """Restores a target's machines after whichever run has left something on them."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from mitbench.errors import InputError, TargetError, Undone
 from mitbench.controls import Controls
+from mitbench.errors import InputError, TargetError, Undone
 from mitbench.events import Reporter
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
@@ -15,7 +14,6 @@ from mitbench.runner.link import Link
 from mitbench.runner.undo.claim import StateFolder
 from mitbench.runner.undo.owner import RECENT_SECONDS, UNKNOWN_OWNER, Owner, Signs
 from mitbench.runner.undo.restore import restore
-from mitbench.stop import Stop
 
 _LOOK_SECONDS = 1
 

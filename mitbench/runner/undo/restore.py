@@ -14,6 +14,8 @@ from mitbench.stop import Interrupted
 from mitbench.text import last_line
 
 _MAX_REBOOTS = 2
+# More than for any other work: each try keeps what it has undone, and giving up costs the most.
+_MOST_LOST_LINKS = 20
 # The exit statuses of restore.sh.
 _NEEDS_REBOOT, _STEP_FAILED = 10, 11
 
@@ -48,7 +50,7 @@ def restore(folder: StateFolder, owner: Owner, link: Link) -> Facts:
     Raises Undone, and does nothing, if another run than `owner` has the machine by now.
     """
     try:
-        return link.retry(lambda: _replay(folder, owner, link))
+        return link.retry(lambda: _replay(folder, owner, link), _MOST_LOST_LINKS)
     except Undone:
         raise
     except (TargetError, Interrupted) as error:

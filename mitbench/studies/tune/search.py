@@ -50,7 +50,9 @@ class Search:
     def of_group(self, group: str) -> list[str]:
         return [name for name in self.available if KNOBS[name].group == group]
 
-    def run(self, knobs: Iterable[str], samples: int, warmups: int, fresh: bool = False) -> TrialResult:
+    def run(
+        self, knobs: Iterable[str], samples: int, warmups: int, fresh: bool = False
+    ) -> TrialResult:
         if not self.has_time():
             raise OutOfTime
         self.trials += 1
