@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import tempfile
@@ -58,3 +59,15 @@ def sshd(cli):
 def make_host(cli, monkeypatch):
     with simulated(monkeypatch) as make:
         yield make
+
+
+@pytest.fixture
+def log(cli):
+    handler, logger = logging.FileHandler(cli.folder / "log"), logging.getLogger("mitbench")
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    yield cli.folder / "log"
+    logger.removeHandler(handler)
+    logger.setLevel(level)
+    handler.close()

@@ -38,7 +38,7 @@ class Cli:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=heed_signals,
             )
 
     @property
@@ -67,6 +67,12 @@ class Cli:
 
     def export(self, *arguments):
         return read_rows(self("export", *arguments).stdout)
+
+
+def heed_signals():
+    """Even if the tests run in the background, or under nohup."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _not_json(constant):
@@ -103,3 +109,9 @@ def is_running(pid):
 
 def work_folders():
     return set(Path(os.environ["MITBENCH_SCRATCH"]).iterdir())
+
+
+def with_factors(cli, factors, **keys):
+    written = yaml.safe_load(cli.matrix(**keys).read_text())
+    del written["configs"]
+    return cli.write("m.yaml", yaml.safe_dump(written | {"factors": factors}, sort_keys=False))

@@ -4,6 +4,9 @@ import csv
 import random
 from itertools import product
 
+from mitbench.hosts.facts import read_facts
+from mitbench.hosts.local import LocalHost
+
 
 def night(cli, name, levels, boots=5, noise=0.005, samples=2, **columns):
     """`levels` maps a workload to its value, or to a value for each config."""
@@ -24,3 +27,19 @@ def night(cli, name, levels, boots=5, noise=0.005, samples=2, **columns):
 
 def _by_config(level):
     return level if isinstance(level, dict) else {"auto": level}
+
+
+def calibration(cli, **columns):
+    """Under `slow`, each call takes 10 µs more, and each fault 1 µs."""
+    facts = read_facts(LocalHost(cli.folder))
+    rows = ["workload,metric,config,boot,value,unit,cpu"]
+    for metric, added in (
+        ("getpid", 9000),
+        ("read", 10_000),
+        ("open", 12_000),
+        ("page-fault", 1000),
+    ):
+        for config, extra in (("fast", 0), ("slow", added)):
+            cpu = columns.get("cpu", facts.cpu)
+            rows += [f'calls,{metric},{config},{n},{200 + extra + n},ns,"{cpu}"' for n in range(3)]
+    return cli.write("cal.csv", "\n".join(rows))

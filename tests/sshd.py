@@ -5,9 +5,12 @@ import os
 import re
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from mitbench.hosts.host import Prompts
+from mitbench.hosts.ssh import SshHost
+from mitbench.hosts.ssh_config import resolve
 from tests.helpers import wait_for
 
 AWAY = ("refusing", "dropping", "silent")
@@ -94,7 +97,8 @@ class Sshd:
             f"ListenAddress 127.0.0.1:{self.port}",
             f"HostKey {self.folder / 'host'}",
             f"AuthorizedKeysFile {self.authorized_keys}",
-            f"SetEnv MITBENCH_STATE_HOME={self.state_home} HOME={self.home}",
+            f"SetEnv MITBENCH_STATE_HOME={self.state_home} HOME={self.home} "
+            f"MITBENCH_SCRATCH={os.environ.get('MITBENCH_SCRATCH', '/var/tmp')}",
             "PermitOpen 127.0.0.1:*",
             "PidFile none",
             "StrictModes no",
@@ -108,3 +112,26 @@ class Sshd:
             ["/usr/sbin/sshd", "-D", "-f", self.folder / "config", "-E", log]
         )
         wait_for(lambda: "Server listening" in log.read_text())
+
+
+class Answers(Prompts):
+    def __init__(self, secret=None):
+        self.answer, self.asked = secret, []
+
+    def confirm(self, question):
+        self.asked.append(question)
+        return True
+
+    def secret(self, question):
+        self.asked.append(question)
+        return self.answer
+
+
+def host_for(sshd, prompts=None):
+    address = resolve(sshd.target["ssh"], sshd.identity, sshd.known_hosts)
+    return closing(SshHost(address, prompts or Prompts()))
+
+
+def encrypt(sshd):
+    change = ["ssh-keygen", "-q", "-p", "-P", "", "-N", "sesame", "-f", sshd.identity]
+    subprocess.run(change, check=True, capture_output=True)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import mitbench
-from tests.helpers import DATA, FLAGS, RATE, ROOT, command, wait_for
+from tests.helpers import DATA, FLAGS, RATE, ROOT, command, heed_signals, wait_for
 
 SLOW = {"w": command("touch begun; until [ -e go ]; do sleep 0.05; done")}
 HOOKED = {"here": {"local": True, "after": "touch restored"}}
@@ -132,7 +132,7 @@ def test_a_keyboard_interrupt_restores_and_is_raised_again(cli):
     with subprocess.Popen(
         [sys.executable, "-c", script],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_signals,
     ) as process:
         wait_for((cli.folder / "begun").exists)
         process.send_signal(signal.SIGINT)

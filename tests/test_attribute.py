@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,7 @@ from mitbench.stats.screening import folded
 from mitbench.studies.attribute import attribute
 from tests import skylake
 from tests.helpers import command
-from tests.simulated import at_step, kill_9, killed
+from tests.simulated import at_script, kill_9, killed
 
 FILES = "sys/devices/system/cpu/vulnerabilities"
 
@@ -32,7 +33,8 @@ def test_every_mitigation_has_flags_that_pass_the_lint(arch):
     for name in (name for name, one in MITIGATIONS.items() if arch in one.off):
         text = flags_without([name], stock, arch, smt_off=True)
         assert lint(text) + lint_for_target(text, arch) == []
-        assert (text.endswith(" nosmt"), "quiet" in text) == (True, False)
+        assert text.endswith(" nosmt")
+        assert "quiet" not in text
 
 
 @pytest.mark.parametrize(
@@ -78,19 +80,44 @@ def test_an_interaction_is_found_and_shared_out():
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_it_is_an_ordinary_run_stored_resumable_and_restored(cli, make_host):
+@pytest.fixture
+def host(cli, make_host):
     host = make_host("t")
     host.kernel = lambda line: (
         {"time": skylake.time_of(line)}
         | {f"{FILES}/{name}": text for name, text in skylake.status(line).items()}
     )
     host.boot()
-    before = host.fingerprint()
     workloads = {"<w>": command("cat time", metrics={"t": {"pattern": "(.+)", "unit": "s"}})}
     cli.matrix(targets={"t": {"ssh": "t", "idle_timeout": 0}}, workloads=workloads)
+    return host
+
+
+def test_a_dry_run_shows_the_plan_and_changes_nothing(cli, host):
+    before = host.fingerprint()
+    shown = cli("attribute", "m.yaml", "--dry-run", "--boots", 3).stdout
+    assert re.search(r"configs × 3 rounds = \d+ boots", shown)
+    assert re.search(r"all-off +mitigations=off +\(baseline\)", shown)
+    assert "Expected duration: about" in shown
+    assert host.fingerprint() == before
+    assert not (cli.folder / "results").exists()
+
+
+@pytest.mark.integration
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_it_is_an_ordinary_run_stored_resumable_and_restored(cli, host):
+    before = host.fingerprint()
     assert "may not be rebooted" in cli("attribute", "m.yaml", code=2).stderr
-    killed(cli, [host], at_step(60, "after", kill_9), "attribute", "m.yaml", "-y", "--out", "out")
+    killed(
+        cli,
+        [host],
+        at_script("cat time", "after", kill_9, nth=3),
+        "attribute",
+        "m.yaml",
+        "-y",
+        "--out",
+        "out",
+    )
     assert "`mitbench attribute`" in cli("run", "m.yaml", "--resume", "--out", "out", code=2).stderr
     said = cli("attribute", "m.yaml", "-y", "--out", "out", "--resume").stdout
     assert "The largest share is page-table isolation (PTI): 18.4%" in said

@@ -15,7 +15,7 @@ from click.core import ParameterSource
 
 from mitbench.cli.group import mitbench
 from tests.helpers import DATA, ROOT, command
-from tests.test_probes import calibration
+from tests.nights import calibration
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,6 +35,8 @@ COMMANDS = {
 
 @pytest.mark.parametrize(("page", "text"), MATRICES, ids=[page for page, _ in MATRICES])
 def test_each_matrix_passes_check(cli, page, text):
+    cli.write("bench", "")
+    (cli.folder / "data").mkdir()
     if "targets" in yaml.load(text, yaml.BaseLoader):
         cli("check", "--offline", cli.write("m.yaml", text))
     else:
@@ -99,6 +101,7 @@ SHOWS = {
 
 
 @pytest.mark.parametrize("page", COMMANDS)
+@pytest.mark.integration
 def test_each_pages_commands_run_in_order(cli, make_host, page):
     """On a simulated server. A line that names an example host is only parsed, above."""
     make_host("server")

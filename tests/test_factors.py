@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-import yaml
 
 from mitbench.boot.kernels import choose_kernel
 from mitbench.boot.method import Unsuitable
@@ -11,17 +10,10 @@ from mitbench.hosts.local import LocalHost
 from mitbench.kernel import tunables
 from mitbench.matrix.load import load_matrix
 from mitbench.runner.kernel_files import read_files
-from tests.helpers import RATE, command, is_running, stored
+from tests.helpers import FLAGS, RATE, command, is_running, stored, with_factors
 
-FLAGS = {"off": "mitigations=off", "auto": "mitigations=auto"}
 CORES = {"one": {"cpus": 1}, "two": {"cpus": 2}}
 TARGET = {"t": {"ssh": "t", "allow_reboot": True, "idle_timeout": 0}}
-
-
-def with_factors(cli, factors, **keys):
-    written = yaml.safe_load(cli.matrix(**keys).read_text())
-    del written["configs"]
-    return cli.write("m.yaml", yaml.safe_dump(written | {"factors": factors}, sort_keys=False))
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ import mitbench.report.text  # noqa: F401 (loaded once, before the forks)
 from mitbench.runner.undo.claim import StateFolder
 from mitbench.runner.undo.owner import Owner
 from tests.helpers import command, is_running, stored, wait_for, work_folders
-from tests.nights import night
+from tests.nights import calibration, night
 from tests.simulated import at_step, kill_9, killed
 
 
@@ -222,7 +222,8 @@ def test_nights_on_other_hosts_of_a_pool_are_no_change(cli):
     cli("gate", "n/12.csv", "--against", "n/1.csv", "--threshold", 3)
     cli.write("other.csv", (cli.folder / "n/12.csv").read_text().replace(",h", ",x"))
     said = cli("gate", "other.csv", "--against", "n/1.csv", code=3).stdout
-    assert ("no host of the pool" in said, "h0, h1, h2, h3 → x0, x1" in said) == (True, True)
+    assert "no host of the pool" in said
+    assert "h0, h1, h2, h3 → x0, x1" in said
 
 
 def test_a_hypervisor_whose_flags_do_not_act_gives_no_sample(cli, make_host):
@@ -303,3 +304,14 @@ def test_a_client_needs_a_name_and_its_target_an_address(cli):
     said = cli("check", cli.matrix(workloads={"w": command("true", client="x")}), code=2).stderr
     assert "there is no client 'x'. Name it under `clients`" in said
     assert "targets.here.address: a workload has a client" in said
+
+
+def test_status_and_predict_take_a_matrixs_target(cli, sshd):
+    (cli.folder / "sub").mkdir()
+    matrix = cli.matrix("sub/m.yaml", targets={"db1": sshd.target, "db2": {"ssh": "db2.example"}})
+    assert "choose with --target: db1, db2" in cli("status", matrix, code=2).stderr
+    assert cli("status", matrix, "--target", "db1").stdout == cli("status").stdout
+    assert "give the matrix as the host" in cli("status", "--target", "db1", code=2).stderr
+    on_it = ["--host", matrix, "--target", "db1", "--", 'test -n "$SSH_CONNECTION"']
+    assert "Forecast for" in cli("predict", calibration(cli), *on_it).stdout
+    assert (sshd.folder / "log").read_text().count("Accepted publickey") == 2

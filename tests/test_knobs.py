@@ -66,7 +66,8 @@ def test_check_lists_the_noise_that_it_sees(cli, make_host):
     host_with(make_host, LAYOUTS["intel_pstate"] | {ASLR: 0})
     said = cli("check", cli.matrix(targets=TARGET, knobs=["governor"])).stdout
     assert "noise: turbo lets the clock follow the temperature (knob: turbo-off)" in said
-    assert ("governor)" in said, "aslr-off" in said) == (False, False)
+    assert "governor)" not in said
+    assert "aslr-off" not in said
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,8 @@ def test_each_strategy_finds_a_loud_source_and_avoids_a_harmful_knob(strategy):
     host.within = {("swap-off", False): 5, ("perf-rate", True): 20}
     search = Search(host.measure, AVAILABLE, seed=2, may_reboot=True)
     best = find_best(strategy, search)
-    assert ("swap-off" in best, "perf-rate" in best) == (True, False)
+    assert "swap-off" in best
+    assert "perf-rate" not in best
     found = confirm(search)
     untuned = next(arm for arm in found.arms if arm.name == "untuned")
     assert found.helped
@@ -222,7 +224,8 @@ def test_when_nothing_helps_it_says_so(cli, make_host):
         "0.1s",
     ]
     said = cli("tune", noisy_matrix(cli, 0), *arguments).stdout
-    assert ("Nothing helped" in said, "--max-time ended" in said) == (True, True)
+    assert "Nothing helped" in said
+    assert "--max-time ended" in said
     assert yaml.safe_load((cli.folder / "out/tuning.yaml").read_text())["knobs"] == []
 
 

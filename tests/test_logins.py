@@ -1,6 +1,5 @@
 """Start-up files, login shells and sudo, behind a real sshd on loopback."""
 
-import logging
 import os
 import shutil
 
@@ -12,7 +11,7 @@ from mitbench.hosts.facts import read_facts
 from mitbench.runner.job import Job, run_job
 from mitbench.stop import Interrupted, Stop
 from tests.helpers import command, wait_for
-from tests.test_ssh import Answers, host_for
+from tests.sshd import Answers, host_for
 
 PASSWORD = "it's $ecret \\n"
 START_UP_FILES = {
@@ -133,18 +132,6 @@ fi
     for name, script in scripts.items():
         (sshd.folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (sshd.folder / "bin" / name).chmod(0o755)
-
-
-@pytest.fixture
-def log(cli):
-    handler, logger = logging.FileHandler(cli.folder / "log"), logging.getLogger("mitbench")
-    level = logger.level
-    logger.setLevel(logging.DEBUG)
-    logger.addHandler(handler)
-    yield cli.folder / "log"
-    logger.removeHandler(handler)
-    logger.setLevel(level)
-    handler.close()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def test_precision_stops_on_width_however_small_p_is(cli, other):
     cli("run", matrix(), "--resume")
     assert rounds_of(cli)["a"] == last
     said = cli("run", matrix(), "--precision", 0.01, "--max-boots", 4).stderr
-    assert ("not reached in 4 rounds" in said, rounds_of(cli)["a"]) == (True, 4)
+    assert "not reached in 4 rounds" in said
+    assert rounds_of(cli)["a"] == 4
 
 
 @pytest.fixture

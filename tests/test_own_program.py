@@ -4,16 +4,13 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
 from mitbench import local_files
-from mitbench.hosts.host import Prompts
-from mitbench.hosts.ssh import SshHost
-from mitbench.hosts.ssh_config import resolve
 from mitbench.workloads.command import Command
 from tests.helpers import RATE, command, work_folders
+from tests.sshd import host_for
 
 ODD_NAMES = ["a b", "-rf", "it's $(here)", "back\\slash", "größe", "x" * 200]
 
@@ -97,8 +94,7 @@ def test_input_that_a_script_leaves_unread_is_never_run(cli, sshd):
         for _ in range(1000):
             write(f"touch {cli.folder}/ran\n".encode())
 
-    address = resolve(sshd.target["ssh"], sshd.identity, sshd.known_hosts)
-    with closing(SshHost(address, Prompts())) as host:
+    with host_for(sshd) as host:
         host.open()
         result = host.run("read -r first <&3; echo $first; exit 3", feed=feed)
         assert (result.status, result.stdout.split()[0]) == (3, "touch")

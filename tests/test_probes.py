@@ -24,7 +24,7 @@ from mitbench.workloads.syscalls import Syscalls
 from mitbench.workloads.tlb import classify
 from mitbench.workloads.tlb.workload import Tlb
 from tests.helpers import DATA, RATE, command, work_folders
-from tests.nights import night
+from tests.nights import calibration, night
 
 CALLS = Syscalls(kind="syscalls").calls
 DD = "dd if=/dev/zero of=/dev/null bs=1 count=5000"
@@ -210,22 +210,6 @@ def test_prctl_is_refused_with_the_reason_or_holds_for_its_config_alone(cli, mak
         ("plain", "1.0"),
         ("stibp", "7.0"),
     ]
-
-
-def calibration(cli, **columns):
-    """Under `slow`, each call takes 10 µs more, and each fault 1 µs."""
-    facts = read_facts(LocalHost(cli.folder))
-    rows = ["workload,metric,config,boot,value,unit,cpu"]
-    for metric, added in (
-        ("getpid", 9000),
-        ("read", 10_000),
-        ("open", 12_000),
-        ("page-fault", 1000),
-    ):
-        for config, extra in (("fast", 0), ("slow", added)):
-            cpu = columns.get("cpu", facts.cpu)
-            rows += [f'calls,{metric},{config},{n},{200 + extra + n},ns,"{cpu}"' for n in range(3)]
-    return cli.write("cal.csv", "\n".join(rows))
 
 
 def predicted(cli, *arguments):

@@ -92,6 +92,7 @@ def in_browser(page, folder):
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
 
 
+@pytest.mark.integration
 def test_the_page_works_offline_in_a_browser(cli):
     page = cli("report", DEMO, "--anova", "--format", "html").stdout
     assert not re.search(r"""(src|href)=["'](?!data:)""", page)
@@ -101,6 +102,7 @@ def test_the_page_works_offline_in_a_browser(cli):
     assert "meltdownvulnerablemitigatedmitigated" in seen["text"]
 
 
+@pytest.mark.integration
 def test_names_stay_text_in_the_page(cli, nasty):
     page = cli("report", nasty, "--anova", "--format", "html").stdout
     for image in re.findall(r"base64,([^\"]+)", page):

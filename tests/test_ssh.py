@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-from contextlib import closing
 from shlex import quote
 
 import pytest
@@ -12,30 +11,9 @@ from hypothesis import strategies as st
 
 from mitbench.errors import TargetError, Unreachable
 from mitbench.hosts import ssh_shell
-from mitbench.hosts.host import Prompts
-from mitbench.hosts.ssh import SshHost
-from mitbench.hosts.ssh_config import resolve
 from mitbench.stop import Interrupted, Stop
 from tests.helpers import command, wait_for
-from tests.sshd import keygen
-
-
-class Answers(Prompts):
-    def __init__(self, secret=None):
-        self.answer, self.asked = secret, []
-
-    def confirm(self, question):
-        self.asked.append(question)
-        return True
-
-    def secret(self, question):
-        self.asked.append(question)
-        return self.answer
-
-
-def host_for(sshd, prompts=None):
-    address = resolve(sshd.target["ssh"], sshd.identity, sshd.known_hosts)
-    return closing(SshHost(address, prompts or Prompts()))
+from tests.sshd import Answers, encrypt, host_for, keygen
 
 
 def check(cli, target, code=0):
@@ -193,11 +171,6 @@ def test_an_alias_from_an_included_file_through_a_jump_host(cli, sshd):
     cli.write("home/.ssh/known_hosts", sshd.known_hosts.read_text())
     assert "ready" in check(cli, {"ssh": "db"})
     assert (sshd.folder / "log").read_text().count("Accepted publickey") == 2
-
-
-def encrypt(sshd):
-    change = ["ssh-keygen", "-q", "-p", "-P", "", "-N", "sesame", "-f", sshd.identity]
-    subprocess.run(change, check=True, capture_output=True)
 
 
 def test_an_encrypted_key_is_unlocked_once(cli, sshd):

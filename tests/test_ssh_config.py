@@ -19,9 +19,7 @@ from mitbench.hosts.ssh_config import resolve
 from mitbench.hosts.waiting import reconnect
 from mitbench.stop import Stop
 from tests.helpers import wait_for
-from tests.sshd import Sshd, keygen
-from tests.test_logins import log  # noqa: F401
-from tests.test_ssh import Answers, encrypt
+from tests.sshd import Answers, Sshd, encrypt, keygen
 
 CONFIG = Path("home/.ssh/config")
 
@@ -305,7 +303,7 @@ def test_a_proxy_command_goes_through_a_shell_and_outlives_ctrl_c(cli, sshd):
 @pytest.mark.parametrize(
     ("command", "said"), [("sh -c 'echo no way >&2' token", "no way"), ("nc token )", "exec ...")]
 )
-def test_a_proxy_command_that_fails_is_heard_but_not_quoted(sshd, monkeypatch, log, command, said):  # noqa: F811
+def test_a_proxy_command_that_fails_is_heard_but_not_quoted(sshd, monkeypatch, log, command, said):
     monkeypatch.setenv("SHELL", "/bin/bash")
     configure(sshd, f"ProxyCommand {command}")
     message = refusal()

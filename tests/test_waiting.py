@@ -3,7 +3,7 @@
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
@@ -15,15 +15,12 @@ from hypothesis import strategies as st
 from mitbench.boot.reboot import is_up
 from mitbench.errors import LoginRefused, Unreachable
 from mitbench.hosts import pacing, tcp, waiting
-from mitbench.hosts.host import Prompts
 from mitbench.hosts.pacing import Pacing, pacing_for
-from mitbench.hosts.ssh import SshHost
-from mitbench.hosts.ssh_config import resolve
 from mitbench.hosts.tcp import Dialer
 from mitbench.hosts.waiting import reconnect
 from mitbench.stop import Stop
 from tests.helpers import wait_for
-from tests.sshd import AWAY
+from tests.sshd import AWAY, host_for
 
 OUTCOMES = st.lists(st.sampled_from([None, Unreachable(), LoginRefused()]), max_size=40)
 
@@ -84,11 +81,6 @@ def quick(monkeypatch):
         monkeypatch.setattr(pacing, name, getattr(pacing, name) / 20)
     monkeypatch.setattr(tcp, "CONNECT_SECONDS", 0.5)
     monkeypatch.setattr(tcp, "GREETING_SECONDS", 2)
-
-
-def host_for(sshd):
-    address = resolve(sshd.target["ssh"], sshd.identity, sshd.known_hosts)
-    return closing(SshHost(address, Prompts()))
 
 
 @pytest.mark.parametrize("way", AWAY)

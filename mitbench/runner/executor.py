@@ -58,6 +58,8 @@ class Executor:
             self.errors.append(describe_failure(failure, self.testbed.name))
         finally:
             self._restore()
+        for problem in self.errors:
+            log.info("error: %s", problem)
         for machine in self.testbed.measured:
             self._keep_console(machine)
         self._give_cpus_to(None)

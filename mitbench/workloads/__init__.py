@@ -1,6 +1,6 @@
 """One module per benchmark tool: its options, its scripts and a pure parser.
 
-The names below are mitbench's public Python interface, for packages that add a workload.
+The names below are public, for packages that add a workload.
 """
 
 from mitbench.workloads.base import Site, Tool, Workload

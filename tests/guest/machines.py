@@ -13,6 +13,7 @@ from mitbench.lab.image import ensure_image
 from mitbench.lab.recipe import kinds
 from mitbench.stop import Stop
 
+VM = {"vm": {"qemu": {}, "idle_timeout": 0}}
 FAST = kinds()["fast"]
 WITH_TOOLS = FAST.with_packages(
     ["btrfs-progs", "cpio", "dosfstools", "fdisk", "kexec-tools", "sudo", "systemd-boot"]

@@ -7,14 +7,12 @@ import yaml
 
 from mitbench.lab.image import ensure_image
 from mitbench.lab.recipe import Recipe
-from tests.guest.machines import FAST, server
-from tests.helpers import command
-from tests.test_factors import FLAGS, RATE, with_factors
+from tests.guest.machines import FAST, VM, server
+from tests.helpers import FLAGS, RATE, command, with_factors
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
 SECOND_KERNEL = "linux-image-6.12-cloud-amd64"
-VM = {"vm": {"qemu": {}, "idle_timeout": 0}}
 
 
 def test_two_kernels_by_two_core_counts_by_two_sets_of_flags(cli):

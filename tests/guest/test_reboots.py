@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from mitbench.lab import standing
 from mitbench.lab.recipe import kinds
-from tests.guest.machines import server
-from tests.helpers import ROOT, command, is_running, wait_for
+from tests.guest.machines import VM, server
+from tests.helpers import RATE, ROOT, command, is_running, wait_for
 
 pytestmark = pytest.mark.guest
 
@@ -34,6 +35,37 @@ def test_the_flags_act_on_the_bundled_guest(cli):
     assert states(rows) == STATES
     assert "emulator's" in result.stdout
     assert "reboot: Restarting system" in next(cli.folder.glob("*/*/console-vm.log")).read_text()
+
+
+def test_a_compiled_program_with_its_data_is_measured_from_a_matrix_alone(cli):
+    source = """#include <stdio.h>
+int main(int argc, char **argv) {
+    long n, sum = 0;
+    for (FILE *file = fopen(argv[1], "r"); fscanf(file, "%ld", &n) == 1;) sum += n;
+    printf("%ld\\n", sum);
+}"""
+    subprocess.run(
+        ["cc", "-static", "-o", "bench", "-x", "c", "-"], input=source, text=True, check=True
+    )
+    (cli.folder / "data").mkdir()
+    cli.write("data/numbers", "".join(f"{number}\n" for number in range(1, 100_001)))
+    mine = command("./bench data/numbers", files=["bench", "data/"], metrics=RATE)
+    cli("run", cli.matrix(targets=VM, configs={"off": "mitigations=off"}, workloads={"mine": mine}))
+    assert [(row["value"], row["pti"]) for row in cli.export()] == [("5000050000.0", "off")]
+
+
+@pytest.mark.slow
+def test_a_guest_that_stays_up_serves_as_a_target(cli, monkeypatch):
+    # The record of the guest that stays is the user's own, so the test keeps it elsewhere.
+    monkeypatch.setattr(standing, "cache_folder", lambda: cli.folder)
+    try:
+        matrix = cli.write("m.yaml", cli("lab", "up").stdout)
+        assert "Mitigation: PTI" in cli("status", matrix, "--format", "json").stdout
+        guest = standing.find()
+    finally:
+        cli("lab", "down")
+    assert not guest.alive
+    assert "is not running" in cli("lab", "ssh", "true", code=2).stderr
 
 
 def test_ctrl_c_leaves_an_ssh_target_as_it_was(cli):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guest.test_factors import VM
+from tests.guest.machines import VM
 from tests.helpers import command
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
