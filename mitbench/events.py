@@ -1,14 +1,14 @@
 """What a run says as it works, and how far it has come. Nothing here prints."""
 
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mitbench.diagnostics import Diagnostic, Severity
+from mitbench.log import Log
 from mitbench.text import about
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The Python interface, as a notebook or a script uses it."""
 
+import logging
 import re
 import signal
 import subprocess
@@ -12,13 +13,13 @@ import pytest
 
 import mitbench
 from tests.helpers import DATA, FLAGS, RATE, ROOT, command, heed_signals, wait_for
+from tests.simulated import at_script
 
 SLOW = {"w": command("touch begun; until [ -e go ]; do sleep 0.05; done")}
 HOOKED = {"here": {"local": True, "after": "touch restored"}}
 
 
-def test_from_a_matrix_to_a_report_with_no_output_and_no_handler(cli, capfd, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: pytest.fail("it set a signal handler"))
+def test_from_a_matrix_to_a_report_with_no_output_and_no_handler(cli, capfd):
     configs = {"off": {"env": {"N": "100"}}, "on": {"env": {"N": "80"}}}
     workloads = {"mine": command("echo $N.$MITBENCH_ROUND", metrics=RATE)}
     matrix = mitbench.load_matrix(str(cli.matrix(configs=configs, workloads=workloads, boots=3)))
@@ -28,13 +29,18 @@ def test_from_a_matrix_to_a_report_with_no_output_and_no_handler(cli, capfd, mon
         ["mine"],
     ]
     assert mitbench.check(matrix) == []
-    events = []
-    outcome = mitbench.run(matrix, out="out", on_event=events.append)
+    events, handlers = [], set()
+
+    def listen(event):
+        events.append(event)
+        handlers.add(signal.getsignal(signal.SIGTERM))
+
+    outcome = mitbench.run(matrix, out="out", on_event=listen)
     samples = mitbench.read_samples(outcome.path)
     analysis = mitbench.analyse(samples)
     assert (outcome.exit_code, mitbench.restore(matrix).exit_code) == (0, 0)
     assert capfd.readouterr() == ("", "")
-    monkeypatch.undo()
+    assert handlers == {signal.getsignal(signal.SIGTERM)}
     assert (
         analysis.to_dict()
         == mitbench.analyse(cli.folder / "out").to_dict()
@@ -114,6 +120,25 @@ def test_two_runs_in_one_process_respect_each_others_claim(cli):
             cli.write("go", "")
         assert first.result().exit_code == 0
     assert mitbench.run(matrix).exit_code == 0
+
+
+def test_runs_side_by_side_have_their_own_logs_and_leave_logging_alone(cli, make_host):
+    records, handler = [], logging.Handler()
+    handler.emit = records.append
+    together = threading.Barrier(2, timeout=60)
+    for name in "ab":
+        make_host(name).watch = at_script("a-sample", "before", together.wait)
+        workloads = {f"only-{name}": command(": a-sample")}
+        cli.matrix(f"{name}.yaml", targets={name: {"ssh": name}}, workloads=workloads)
+    logging.getLogger().addHandler(handler)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda name: mitbench.run(f"{name}.yaml", out=name), "ab"))
+    finally:
+        logging.getLogger().removeHandler(handler)
+    for name in "ab":
+        assert set(re.findall(r"only-(\w)", (cli.folder / name / "run.log").read_text())) == {name}
+    assert records == []
 
 
 def test_cancel_restores(cli):

@@ -25,10 +25,10 @@ def sh(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     popen, start = subprocess.Popen, HOST._start
 
-    def rewritten(script, root):
+    def rewritten(script, root, feed):
         if request.param == "busybox":
             script = script.replace(b"-x /bin/bash", b"-x /nowhere")
-        return start(script.replace(b"/bin/sh -c", bytes(link) + b" -c"), root)
+        return start(script.replace(b"/bin/sh -c", bytes(link) + b" -c"), root, feed)
 
     monkeypatch.setattr(subprocess, "Popen", lambda _, **options: popen([link], **options))
     monkeypatch.setattr(HOST, "_start", rewritten)

@@ -73,7 +73,7 @@ def test_a_changed_program_shows_in_the_gate_and_stops_a_resume(cli):
     said = cli("run", "m.yaml", "--out", "old", "--resume", code=2).stderr
     assert "what `files` of w names has changed" in said
     cli("run", "m.yaml", "--out", "new")
-    assert "parameters" in cli("gate", "new", "--against", "old").stdout
+    assert "options or files: sha-" in cli("gate", "new", "--against", "old").stdout
 
 
 def test_a_file_that_changes_after_the_run_has_begun_is_not_measured(cli):
@@ -107,12 +107,10 @@ def test_a_large_file_is_streamed(cli, sshd):
     with (cli.folder / "data/big").open("wb") as big:
         big.truncate(300 << 20)
     matrix(cli, "wc -c <data/big", keys={"targets": {"t": sshd.target}})
-    script = (
-        "import mitbench, resource as r; print(mitbench.run('m.yaml').exit_code, r.getrusage(0)[2])"
-    )
-    code, kilobytes = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert (code, float(cli.export()[0]["value"])) == (0, 300 << 20)
-    assert kilobytes < 150 << 10
+    script = "import mitbench; mitbench.run('m.yaml'); print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert float(cli.export()[0]["value"]) == 300 << 20
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 150 << 10
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ def test_a_run_installs_once_and_uploads_nothing(cli, pts):
         assert pts.setting(step, "AnonymousUsageReporting") == "FALSE"
         assert pts.setting(step, "NoNetworkCommunication") == "TRUE"
         for key in ("EnvironmentDirectory", "CacheDirectory", "ResultsDirectory"):
-            assert pts.setting(step, key).startswith("/var/tmp/mitbench-")
+            assert pts.setting(step, key).startswith(f"{os.environ['MITBENCH_SCRATCH']}/mitbench-")
 
 
 def test_a_number_names_an_entry_and_a_menu_of_one_needs_no_choice(cli, pts):

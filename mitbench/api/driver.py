@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from mitbench.api.survey import Survey
 from mitbench.controls import Controls
 from mitbench.diagnostics import Diagnostic, info, warning
 from mitbench.errors import Exit, InputError, Undone
+from mitbench.log import RunLog, thread_pool
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.checks.sharing import lanes
@@ -21,7 +22,6 @@ from mitbench.runner.testbed import Connector, Testbed
 from mitbench.runner.undo.restore import restore
 from mitbench.scheduling import Requirements, Scheduler
 from mitbench.store import folder
-from mitbench.store.log import RunLog
 from mitbench.store.writer import CannotSave, RunWriter
 
 
@@ -143,7 +143,7 @@ def _run_lanes(in_lanes: list[list[Executor]], scheduler: Scheduler, deadline: f
             executor.deadline = time.monotonic() + (deadline - time.monotonic()) / waiting
             executor.carry_out(scheduler)
 
-    with ThreadPoolExecutor(len(in_lanes)) as pool:
+    with thread_pool(len(in_lanes)) as pool:
         list(pool.map(run_lane, in_lanes))
 
 
@@ -153,7 +153,7 @@ def _supervise(work: Callable[[], None], controls: Controls) -> None:
     The first stops the work, the third abandons the restore, and it is raised again at the end.
     """
     interrupts: list[KeyboardInterrupt] = []
-    with ThreadPoolExecutor(1) as pool:
+    with thread_pool(1) as pool:
         future = pool.submit(work)
         try:
             while not future.done():

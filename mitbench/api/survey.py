@@ -1,7 +1,6 @@
 """Reaches the machines that the targets need and checks them. Changes nothing."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from mitbench.diagnostics import Diagnostic, info
@@ -9,6 +8,7 @@ from mitbench.errors import TargetError
 from mitbench.hosts.facts import read_facts
 from mitbench.knobs.catalogue import noise_sources
 from mitbench.knobs.view import read_view
+from mitbench.log import thread_pool
 from mitbench.runner.checks import sharing
 from mitbench.runner.checks.preflight import preflight, with_services
 from mitbench.runner.executor import describe_failure
@@ -50,7 +50,7 @@ class Survey:
                     self.testbeds.remove(testbed)
                     self.lost.append(describe_failure(failure, testbed.name))
 
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
+        with thread_pool(_AT_ONCE) as pool:
             list((pool.map if len(lanes) > 1 else map)(in_turn, lanes))
 
     def check(self, needs: Requirements, again: bool = False) -> list[Diagnostic]:

@@ -37,11 +37,12 @@ def add_option(command: click.Command) -> None:
 def _turn_on(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if not wanted or _FLAG in ctx.meta:
         return
-    from mitbench.store.log import FORMAT, ROOT
+    from mitbench.log import FORMAT
 
-    ctx.meta[_FLAG], handler, level = True, _ToStderr(), ROOT.level
+    logger = logging.getLogger("mitbench")
+    ctx.meta[_FLAG], handler, level = True, _ToStderr(), logger.level
     handler.setFormatter(FORMAT)
-    ROOT.addHandler(handler)
-    ROOT.setLevel(logging.DEBUG)
-    ctx.find_root().call_on_close(lambda: ROOT.removeHandler(handler))
-    ctx.find_root().call_on_close(lambda: ROOT.setLevel(level))
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    ctx.find_root().call_on_close(lambda: logger.removeHandler(handler))
+    ctx.find_root().call_on_close(lambda: logger.setLevel(level))

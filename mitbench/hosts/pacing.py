@@ -1,6 +1,5 @@
 """Spaces out the connections to an SSH server, so that nothing there locks the controller out."""
 
-import logging
 import threading
 import time
 from collections import deque
@@ -9,9 +8,10 @@ from contextlib import contextmanager
 from functools import cache
 
 from mitbench.errors import LoginRefused, Unreachable
+from mitbench.log import Log
 from mitbench.stop import POLL_SECONDS, Stop
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # `ufw limit` rejects the sixth connection in 30 s. The fifth is left to the user.
 MOST_CONNECTIONS, WINDOW_SECONDS = 4, 31.0
@@ -55,7 +55,7 @@ class Pacing:
             stop.check()
         try:
             if seconds := self.seconds_to_wait(time.monotonic()):
-                log.debug("waiting %.1f s before the next connection", seconds)
+                log.info("waiting %.1f s before the next connection", seconds)
                 stop.sleep(seconds)
             began, failure = time.monotonic(), None
             try:

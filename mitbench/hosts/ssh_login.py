@@ -17,9 +17,10 @@ from mitbench.hosts.pacing import pacing_for
 from mitbench.hosts.proxy import Proxy
 from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.ssh_keys import Keys
+from mitbench.log import Log
 from mitbench.stop import Stop
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 LINK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 TIMEOUT = 30

@@ -37,7 +37,7 @@ class Recipe:
     """Shell that runs in the guest, for what needs its kernel or its disk."""
 
     def with_packages(self, packages: Iterable[str]) -> Self:
-        wanted = {*self.packages, *packages} - {*BASE_PACKAGES, "coreutils", "mawk"}
+        wanted = {*self.packages, *packages} - {*BASE_PACKAGES, "coreutils", "mawk", "tar"}
         return replace(self, packages=tuple(sorted(wanted)))
 
     @property

@@ -39,5 +39,5 @@ def spread(sd: float | None, mean: float | None) -> str:
 
 
 def difference(name: str, before: str, after: str) -> str:
-    name = "the workload's options" if name == "parameters" else name
+    name = "the workload's options or files" if name == "parameters" else name
     return f"{name.replace('vuln.', 'status of ')}: {before} → {after}"

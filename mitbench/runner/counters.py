@@ -54,7 +54,7 @@ class Counter:
         watched = [word for pid in pids for word in ("-p", pid)]
         counted = replace(job, wrapper=(*job.wrapper, f"{self.probes}/count", *watched))
         ending = self.run(through_root(counted, self.login) if self.host.has_root else counted)
-        if ending.problem == ending.output.complaint:
+        if ending.problem and not ending.timed_out:
             output = replace(ending.output, stderr=without_counts(ending.output.stderr))
             return Ending(output, output.complaint), None
         counts = None if ending.problem else read_counts(ending.output.stderr)

@@ -1,6 +1,5 @@
 """Measures the trials that a scheduler asks for, on one testbed. However that ends, it restores."""
 
-import logging
 import math
 from collections import defaultdict
 from contextlib import suppress
@@ -11,6 +10,7 @@ from shlex import join
 from mitbench.diagnostics import Diagnostic, error
 from mitbench.errors import MitbenchError, TargetError, Undone
 from mitbench.events import Position
+from mitbench.log import Log
 from mitbench.matrix.trial import Trial, TrialResult
 from mitbench.runner import booting, preparing
 from mitbench.runner.hypervisor import Hypervisor
@@ -26,7 +26,7 @@ from mitbench.stop import Interrupted
 from mitbench.store.writer import Boot, RunWriter
 from mitbench.workloads import Site
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class Executor:
@@ -195,4 +195,4 @@ def describe_failure(failure: Exception, subject: str = "") -> Diagnostic:
         return error(failure.code, str(failure), subject)
     log.info("%s: an unexpected error", subject, exc_info=failure)
     cause = f"{type(failure).__name__}: {failure}"
-    return error("unexpected", f"{cause}. The log has where that happened", subject)
+    return error("unexpected", f"{cause}. The run's log, or -v, shows where that happened", subject)

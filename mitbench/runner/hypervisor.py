@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 
 from mitbench.errors import TargetError
@@ -60,7 +61,7 @@ class Hypervisor:
                     if not self.ended.is_set() and self.machine.link.answers():
                         self.machine.fallback.keep_alive()
 
-        threading.Thread(target=speak, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[speak], daemon=True).start()
 
     def begin(self, trial: Trial) -> Boot:
         with self.in_use:

@@ -68,6 +68,7 @@ class Ending:
 
     output: Output
     problem: str | None
+    timed_out: bool = False
 
 
 def run_job(host: Host, job: Job, stop: Stop | None = None, only_while: str = ":") -> Ending:
@@ -87,7 +88,7 @@ def run_job(host: Host, job: Job, stop: Stop | None = None, only_while: str = ":
         # Where BusyBox has the only `timeout`, the status is that of the signal.
         is_late = time.monotonic() - began >= int(job.timeout)
         if status in (124, 137) or (status == 143 and is_late):
-            return Ending(output, f"timed out after {duration(job.timeout)}; raise `timeout`")
+            return Ending(output, f"timed out after {duration(job.timeout)}; raise `timeout`", True)
         return Ending(output, output.complaint)
     output = Output(result.stdout, stderr, int(timer[1]), _seconds(*timer.groups()[1:]))
     return Ending(output, output.complaint if output.status else None)
