@@ -62,6 +62,8 @@ class Run:
         self.host, self.power, self.tally, self.chance = host, power, tally, chance
         self.cli = Cli(Path(tempfile.mkdtemp(prefix="mitbench-campaign-")))
         self.out, self.cable = self.cli.folder / "out", Cable(host.guest.port)
+        self.early_starts = 0
+        self.cli.write("mitbench.log", "")
         self.starts, self.log_start, self.suffered, self.kept = 0, 0, Counter(), []
 
     def table(self, name: str) -> list[dict]:
@@ -131,17 +133,17 @@ class Run:
             seed=self.chance.randrange(1000),
         )
         self.power.decide, process = self.at_point, None
-        while process is None or process.poll() is None:
-            if process is None:
-                self.starts += 1
+        while process is None or process.poll() is None or self.was_too_early(process.returncode):
+            if process is None or process.returncode is not None:
+                self.starts, self.log_start = self.starts + 1, len(self.cli.log)
                 process = self.cli.start("run", matrix, "--out", self.out, "--resume")
             time.sleep(TICK)
             if self.tally.has_failed:
                 process.kill()
+                return
             if (fault := self.random_fault()) == "kill":
                 process.kill()
                 process.wait()
-                self.log_start = len(self.cli.log)
                 self.kept.append(self.values())
                 process = None
             elif fault == "dropped link":
@@ -150,6 +152,14 @@ class Run:
                 self.host.guest.reset()
         self.power.decide = lambda point: "go"
         self.judge(process.returncode, before)
+
+    def was_too_early(self, exit_code: int) -> bool:
+        """A resume that finds the guest still booting changes nothing, and is simply repeated."""
+        is_away = "nothing was changed" in self.said and (
+            "reach" in self.said or "lost" in self.said
+        )
+        self.early_starts += exit_code == 2 and is_away
+        return exit_code == 2 and is_away and self.early_starts < 9
 
     def judge(self, exit_code: int, before: list[str]) -> None:
         boots, values = self.table("boots"), self.values()

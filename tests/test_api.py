@@ -72,6 +72,7 @@ def test_a_table_that_is_filtered_or_of_ones_own_is_analysed():
         (lambda: mitbench.run("m.yaml", targets="there"), "has no target 'there'"),
         (lambda: mitbench.run("m.yaml", boots=0), "`boots` is a whole number"),
         (lambda: mitbench.run("m.yaml", precision={"w": -1}), "`precision` is a percentage"),
+        (lambda: mitbench.run("m.yaml", precision="2"), "`precision` is a percentage"),
         (lambda: mitbench.run("m.yaml", out="m.yaml/under"), "m.yaml/under"),
         (lambda: mitbench.read_samples("none"), "does not exist"),
         (lambda: mitbench.analyse([1, 2]), "expected a DataFrame"),

@@ -170,3 +170,15 @@ def test_check_warns_of_a_program_that_is_not_there(cli, run, files, said):
 )
 def test_the_first_word(run, program):
     assert Command(kind="command", run=run).program == program
+
+
+def test_a_run_folder_among_the_files_is_refused(cli):
+    assert "Choose an --out elsewhere" in cli("run", matrix(cli, files=["."]), code=2).stderr
+
+
+@pytest.mark.parametrize("sessions", [1, 2])
+def test_a_host_that_allows_few_sessions_is_served(cli, sshd, sessions):
+    sshd.restart(f"MaxSessions {sessions}")
+    cli("run", matrix(cli, keys={"targets": {"t": sshd.target}}))
+    assert len(cli.export()) == 2
+    assert not list(cli.folder.glob("state/*"))

@@ -89,7 +89,9 @@ def test_a_recent_word_is_waited_out(cli, host, monkeypatch):
     assert "restored after the run elsewhere" in cli("restore", matrix).stdout
 
 
-def test_a_run_that_has_been_silent_for_an_hour_is_cleared_by_the_next(cli, host):
+def test_a_run_that_has_long_been_silent_is_cleared_by_the_next(cli, host, monkeypatch):
+    # Silence counts only since the boot, which is this machine's.
+    monkeypatch.setattr(owners, "_ABANDONED_SECONDS", 20)
     matrix = cli.matrix(targets=TARGET)
     folder_of(host).claim(STRANGER)
     assert "busy with the run elsewhere" in cli("run", matrix, code=2).stderr
@@ -158,10 +160,7 @@ def test_a_dead_runs_boot_is_not_ended_without_consent(cli, host):
 
 
 def test_a_hypervisor_whose_guest_is_down_is_not_rebooted_without_consent(cli, host, make_host):
-    outer = make_host("hv")
-    switch = {"stop": f"echo yes >{host.root}/hung", "start": f"touch {host.root}/power-cycled"}
-    targets = {"t": TARGET["t"] | {"hypervisor": {"ssh": "hv", "idle_timeout": 0, **switch}}}
-    matrix = cli.matrix(targets=targets, configs={"off": {"hypervisor": "nopti"}})
+    outer, matrix = make_host("hv"), with_hypervisor(cli, host)
     killed(cli, [outer], at_script("(if [ -d", "after", kill_9), "run", matrix, "-y")
     left = outer.fingerprint()
     assert "hypervisor may not be rebooted" in cli("run", matrix, code=2).stderr
@@ -185,3 +184,40 @@ def test_runs_with_and_without_root_see_each_other(cli, host):
     host.has_root = False
     assert "busy with a run of another user" in cli("run", matrix, code=2).stderr
     assert "needs root" in cli("restore", matrix, code=4).stderr
+
+
+def with_hypervisor(cli, host, **keys):
+    switch = {"stop": f"echo yes >{host.root}/hung", "start": f"touch {host.root}/power-cycled"}
+    outer = {"ssh": "hv", "idle_timeout": 0, **switch}
+    targets = {"t": TARGET["t"] | {"hypervisor": outer | keys.pop("outer", {})} | keys}
+    return cli.matrix(targets=targets, configs={"off": {"hypervisor": "nopti"}})
+
+
+def test_restore_spares_the_guest_of_a_run_that_is_alive_on_its_hypervisor(cli, host, make_host):
+    folder_of(make_host("hv")).claim(STRANGER)
+    folder_of(host).claim(STRANGER)
+    host.run("rm /var/lib/mitbench.run.*")
+    cli("restore", with_hypervisor(cli, host), "--wait", 1, code=2)
+    assert folder_of(host).owner() == STRANGER
+
+
+def test_a_hypervisor_that_cannot_be_restored_for_its_guests_checks_is_exit_4(cli, host, make_host):
+    outer, matrix = make_host("hv"), with_hypervisor(cli, host, outer={"after": "false"})
+    killed(cli, [outer], at_script("(if [ -d", "after", kill_9), "run", matrix, "-y")
+    assert "error: t: NOT CONFIRMED AS RESTORED" in cli("run", matrix, "-y", code=4).stderr
+
+
+def test_a_hypervisors_timer_hears_from_the_run_while_its_guest_is_set_up(cli, host, make_host):
+    outer, heard = make_host("hv"), f"{host.root}/heard"
+
+    def listen(moment, script):
+        if "mitbench-contact" in script and (host.root / "waiting").exists():
+            host.write("heard", "")
+
+    outer.watch = listen
+    before = f"touch waiting; until [ -e {heard} ]; do sleep 0.1; done"
+    matrix = with_hypervisor(
+        cli, host, before=before, hook_timeout=60, outer={"fallback_timeout": 10}
+    )
+    cli("run", matrix, "-y")
+    assert (host.root / "heard").exists()

@@ -62,7 +62,8 @@ def test_precision_can_name_what_matters(cli, name, boots):
 
 
 def test_precision_says_so_if_its_name_has_no_samples(cli):
-    said = cli("run", cli.matrix(), "--precision", "w/tmie=1", code=3).stderr
+    said = cli("run", cli.matrix(boots=9), "--precision", "w/tmie=1", code=3).stderr
+    assert len(cli.export()) == 2
     assert "--precision names 'w/tmie', which has no samples. Did you mean 'w/time'?" in said
 
 

@@ -39,6 +39,9 @@ def carry_out(
         may_change = None if request.dry_run else consent
         connector = Connector(matrix, controls, stack, request.install, resuming, may_change)
         survey = Survey(connector, names)
+        # A hypervisor was restored so that its guest could be checked, and that has failed.
+        if (outcome := _outcome(None, False, survey.lost)).exit_code == Exit.NOT_RESTORED:
+            return outcome
         if not survey.testbeds:
             raise refusal(survey.lost)
         needs = scheduler.requirements({one.name: one.measured[0].facts for one in survey.testbeds})

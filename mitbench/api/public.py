@@ -76,12 +76,17 @@ def run(
     from the targets' threads. Setting `cancel` stops the run and restores the targets, and so does
     KeyboardInterrupt, which is then raised again. `max_time` is in seconds.
     """
-    widths = {"": precision} if isinstance(precision, int | float) else dict(precision or {})
+    widths = dict(precision) if isinstance(precision, Mapping) else {}
+    if precision is not None and not isinstance(precision, Mapping):
+        widths[""] = precision
     for name, number in (("boots", boots), ("max_boots", max_boots)):
         if number is not None and (not isinstance(number, int) or number < 1):
             raise InputError(f"`{name}` is a whole number from 1 up, not {number!r}")
-    if not all(isinstance(one, int | float) and 0 < one < 100 for one in widths.values()):
-        raise InputError(f"`precision` is a percentage above 0 and under 100, not {precision!r}")
+    for name, width in widths.items():
+        if not (isinstance(name, str) and isinstance(width, int | float) and 0 < width < 100):
+            raise InputError(
+                f"`precision` is a percentage above 0 and under 100, or one by name, not {precision!r}"
+            )
     if max_time is not None and not (isinstance(max_time, int | float) and max_time > 0):
         raise InputError(f"`max_time` is a number of seconds above 0, not {max_time!r}")
     folder = None if out is None else Path(out)

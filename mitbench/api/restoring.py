@@ -12,6 +12,7 @@ from mitbench.matrix.model import Matrix
 from mitbench.runner.machine import Role
 from mitbench.runner.undo.rescue import LeftAlone, Rescue
 from mitbench.runner.undo.restore import NotRestored
+from mitbench.stop import Interrupted
 from mitbench.store.folder import DESCRIPTION, read_info
 
 _EXITS = {"busy": Exit.BAD_INPUT, "not-restored": Exit.NOT_RESTORED}
@@ -38,7 +39,8 @@ def restore(
         target, outer = matrix.targets[name], None
         if target.hypervisor:
             outer = one(f"{name}: hypervisor", target.hypervisor.as_target(), Role.HYPERVISOR)
-        if outer != "left-alone":
+        # A guest that its live run has only just started shows no sign of that run yet.
+        if outer not in ("left-alone", "busy"):
             # A hypervisor that was restored has only just started its guest.
             seconds = max(wait, target.reboot_timeout) if outer == "restored" else wait
             one(name, target, Role.MEASURED, seconds)
@@ -65,6 +67,8 @@ def _restore(
         return info("left-alone", str(reason), name)
     except InputError as error:
         return Diagnostic("busy", severity, name, str(error))
+    except Interrupted:
+        return Diagnostic("not-restored", severity, name, "interrupted before it was restored")
     except NotRestored as error:
         return Diagnostic("not-restored", severity, name, str(error))
     except TargetError as error:

@@ -14,6 +14,7 @@ from mitbench.runner.checks.preflight import preflight, with_services
 from mitbench.runner.executor import describe_failure
 from mitbench.runner.machine import Machine, Role
 from mitbench.runner.testbed import Connector, Testbed
+from mitbench.runner.undo.restore import NotRestored
 from mitbench.scheduling import Requirements
 from mitbench.text import count, printable
 
@@ -31,7 +32,7 @@ class Survey:
         for name in names:
             try:
                 self.testbeds.append(connector.reach(name))
-            except TargetError as failure:
+            except (TargetError, NotRestored) as failure:
                 self.lost.append(describe_failure(failure, name))
         sharing.tell_twins_apart(self.testbeds)
 

@@ -82,6 +82,16 @@ variable LoaderEntryDefault >"$state/default"
 variable LoaderEntryOneShot >"$state/one-shot"
 """
 
+    def _keeping_the_owners(self) -> str:
+        """What an admin has chosen during the run is what the restore puts back."""
+        return f"""{_VARIABLE}
+keep() {{
+    variable $1 >"$state/scratch"
+    case $(cat "$state/scratch") in '' | "$3") ;; *) put "$state/scratch" "$state/$2" ;; esac
+}}
+keep LoaderEntryDefault default {quote(self.booted.id)}
+keep LoaderEntryOneShot one-shot {_ENTRY}"""
+
     def fingerprint_script(self) -> str:
         return f"""{_VARIABLE}
 for name in LoaderEntryDefault LoaderEntryOneShot; do
@@ -94,7 +104,7 @@ sha256sum {self.file}* 2>/dev/null
         kept = re.findall(r"^\s*(?:linux|initrd|devicetree\S*)\s.*", self.booted.text, re.M)
         entry = "\n".join(["title mitbench (one boot)", *kept, f"options {cmdline}", ""])
         # A default that is a pattern, or simply the newest entry, could otherwise become ours.
-        return f"""
+        return f"""{self._keeping_the_owners()}
 bootctl set-default {quote(self.booted.id)}
 printf %s {quote(entry)} >"$state/entry"
 put "$state/entry" {self.file}
@@ -103,7 +113,7 @@ bootctl set-oneshot {_ENTRY}
 """
 
     def disarm_script(self) -> str:
-        return f"""{_VARIABLE}
+        return f"""{self._keeping_the_owners()}
 [ -z "$(variable LoaderEntryOneShot)" ] || bootctl set-oneshot ''
 discard {self.file}; discard_draft {self.file}
 sync

@@ -1,6 +1,7 @@
 """A host reached over SSH, as root or through sudo."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from shlex import quote
@@ -10,10 +11,12 @@ import paramiko
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.hosts.host import Feed, Host, Prompts, Running
 from mitbench.hosts.ssh_config import Address
-from mitbench.hosts.ssh_login import LINK_ERRORS, Login
+from mitbench.hosts.ssh_login import LINK_ERRORS, TIMEOUT, Login
 from mitbench.hosts.ssh_shell import Shell
-from mitbench.stop import Stop
+from mitbench.stop import POLL_SECONDS, Stop
 
+# sshd may take this long to free a session that was closed.
+_CLOSING_SECONDS = 3
 # sudo and sudo-rs word their refusals differently, so any refusal may be for want of a password.
 _FIND_ROOT = """
 if [ "$(id -u)" = 0 ]; then echo root
@@ -65,7 +68,7 @@ class SshHost(Host):
         self.attendant, self.attendant_script = None, script
         if script:
             with self._link() as transport:
-                self.attendant = Shell(transport, "sh", f"({script}\n); exit\n".encode())
+                self.attendant = self._new_shell(transport, "sh", f"({script}\n); exit\n".encode())
             threading.Thread(target=_begin, args=[self.attendant], daemon=True).start()
 
     def ask_for_root(self) -> None:
@@ -100,7 +103,7 @@ class SshHost(Host):
         with self._link() as transport:
             shell = None if feed else self.idle_shells.pop(command, None)
             if shell is None or shell.has_ended:
-                shell = Shell(transport, command, preamble)
+                shell = self._new_shell(transport, command, preamble)
             try:
                 status = yield from shell.run(script, feed)
             except BaseException:
@@ -111,6 +114,20 @@ class SshHost(Host):
         else:
             self.idle_shells[command] = shell
         return status
+
+    def _new_shell(self, transport: paramiko.Transport, command: str, preamble: bytes) -> Shell:
+        """Under a low MaxSessions, idle shells make room for it, and at last the attendant."""
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < TIMEOUT:
+            with suppress(paramiko.ChannelException):
+                return Shell(transport, command, preamble)
+            if self.idle_shells:
+                self.idle_shells.popitem()[1].close()
+            elif self.attendant and waited > _CLOSING_SECONDS:
+                self.attendant.close()
+                self.attendant = None
+            time.sleep(POLL_SECONDS)
+        raise TargetError(f"{self.name} opens no session; look at MaxSessions in its sshd_config")
 
     @contextmanager
     def _link(self) -> Iterator[paramiko.Transport]:

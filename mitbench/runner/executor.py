@@ -130,8 +130,8 @@ class Executor:
                 # The connection has been idle while other targets ran, or the user was asked.
                 self._recover(one)
                 one.link.retry(partial(self._set_up, one), recover=partial(self._recover, one))
-            if self.hypervisor:
-                self.hypervisor.keep_alive()
+                if self.hypervisor and one.role is Role.HYPERVISOR:
+                    self.hypervisor.keep_alive()
         measured = self.testbed.measured
         machine = next(
             (one for one in measured if trial.config in one.matrix.configs.values()), measured[0]

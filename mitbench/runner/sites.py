@@ -15,6 +15,7 @@ from mitbench.errors import TargetError
 from mitbench.hosts.facts import Facts
 from mitbench.local_files import LocalEntry
 from mitbench.matrix.model import Matrix
+from mitbench.runner.undo.fallback import Fallback
 from mitbench.workloads import Site, Workload
 
 if TYPE_CHECKING:
@@ -72,12 +73,20 @@ def make_folders(machine: "Machine", *folders: str, mode: int = 700) -> None:
 
 
 def fill_folders(
-    machine: "Machine", site: Site, entries: list[LocalEntry], password: str | None, user: str
+    machine: "Machine",
+    site: Site,
+    entries: list[LocalEntry],
+    password: str | None,
+    user: str,
+    timer: Fallback,
 ) -> None:
-    """The folders become the user's last, so that root never writes where another can."""
+    """The folders become the user's last, so that root never writes where another can.
+
+    `timer` is the target's, which must be told of a long copy to its client too.
+    """
     make_folders(machine, site.folder, site.data)
     if entries:
-        _copy(machine, entries, site.data)
+        _copy(machine, entries, site.data, timer)
     # In a file, since any user can read a job's script in /proc.
     lines = [f"(umask 077; echo {password} >{quote(site.folder)}/password)"] if password else []
     if machine.host.has_root:
@@ -86,7 +95,7 @@ def fill_folders(
         machine.record.change(f"hand over {site.data}", "\n".join(lines))
 
 
-def _copy(machine: "Machine", entries: list[LocalEntry], folder: str) -> None:
+def _copy(machine: "Machine", entries: list[LocalEntry], folder: str, timer: Fallback) -> None:
     """As one stream, so that neither the size nor the number of files costs memory."""
     files = [one for one in entries if not one.is_folder]
     sums = os.fsencode("".join(f"{one.sha256}  ./{one.name}\n" for one in files))
@@ -113,7 +122,7 @@ def _copy(machine: "Machine", entries: list[LocalEntry], folder: str) -> None:
             archive.addfile(member, io.BytesIO(sums))
 
     timeout = 600 + sum(one.status.st_size for one in files) / _SLOWEST_BYTES_A_SECOND
-    machine.fallback.keep_alive(silent_for=timeout)
+    timer.keep_alive(silent_for=timeout)
     script = f"""set -e; cd {quote(folder)}
 tar -xpof - <&3
 [ ! -s {_SUMS} ] || sha256sum -c {_SUMS} >/dev/null
@@ -125,4 +134,4 @@ rm {_SUMS}; sync -f . 2>/dev/null || sync"""
     machine.stop.check()
     if done.status != 0:
         raise TargetError(f"could not {what}: {done.complaint}")
-    machine.fallback.speak()
+    timer.speak()

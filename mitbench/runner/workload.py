@@ -52,12 +52,19 @@ class WorkloadRunner:
                     "and go on with --resume"
                 )
         password, login = secrets.token_hex(16) if client else None, machine.facts.user
-        fill_folders(machine, site, entries, password, user_for(self.workload, login) or login)
+        fill_folders(
+            machine,
+            site,
+            entries,
+            password,
+            user_for(self.workload, login) or login,
+            machine.fallback,
+        )
         if client:
             name = f"{site.folder.rpartition('/')[2]}-client-{secrets.token_hex(3)}"
             folder = f"{client.facts.scratch}/{name}"
             own = replace(site, folder=folder, data=folder)
-            fill_folders(client, own, entries, password, client.facts.user)
+            fill_folders(client, own, entries, password, client.facts.user, machine.fallback)
             self.jobs = replace(self.jobs, client_site=own, client_tag=client.tag)
 
     def prepare(self) -> None:

@@ -22,7 +22,7 @@ from mitbench.matrix.plan import make_plan
 from mitbench.matrix.trial import Trial
 from mitbench.scheduling import Executes, Requirements
 from mitbench.store.folder import RunInfo
-from mitbench.studies.precision import LEAST_ROUNDS, is_sharp
+from mitbench.studies.precision import LEAST_ROUNDS, find_series, is_sharp
 from mitbench.studies.runs import describe
 from mitbench.text import count
 
@@ -205,6 +205,9 @@ class _Pool:
             self.under_way.pop(host, None)
             taken, self.limit = self.taken, None
             number = next(one for one in itertools.count(1) if one not in taken)
+            # Only samples show which metrics there are, so a misspelt name shows now.
+            if number == 2 and not self.under_way and any(self.info.precision):
+                find_series(executor.store.path, self.name, self.info.precision)
             if number > self.plan.matrix.boots and self._is_sharp(executor):
                 return None
             if number > self.plan.most_rounds:

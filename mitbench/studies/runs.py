@@ -17,6 +17,7 @@ from mitbench.matrix.plan import Plan
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.workloads import Workload
+from mitbench.workloads.command import files_of
 
 # These change no sample, so they may change between nights and when a run is resumed.
 _LIMITS = {"timeout", "retries", "threshold", "budget"}
@@ -85,6 +86,13 @@ def find_run(
     """The folder, where it is known already; the run in it that is to be resumed; and the matrix
     with the defaults that this run began with."""
     path = out or (folder.newest_run(matrix.name) if resume else None)
+    for name, workload in matrix.workloads.items():
+        for copied in files_of(workload):
+            if (path or folder.RESULTS).resolve().is_relative_to(copied.resolve()):
+                raise InputError(
+                    f"the run folder would lie in {copied}, which {name} copies as one of its "
+                    "`files`. Choose an --out elsewhere, or name only what the workload needs"
+                )
     # A run may have been killed before it stored anything.
     if not (path and resume and (path / folder.DESCRIPTION).exists()):
         if path:

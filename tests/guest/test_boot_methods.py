@@ -132,3 +132,12 @@ umount /mnt""")
         before = host.sh(variables)
         boots_and_restores(cli, host, "uefi")
         assert host.sh(variables) == before
+
+        host.sh("cp /efi/loader/entries/debian.conf /efi/loader/entries/theirs.conf")
+        admin = {"w": command("bootctl set-default theirs.conf")}
+        targets = {"t": host.target(allow_reboot=True, idle_timeout=0)}
+        matrix = cli.matrix(targets=targets, configs={"off": "nopti"}, workloads=admin)
+        assert "LoaderEntryDefault is not as it was" in cli("run", matrix).stderr
+        assert "theirs.conf" in host.sh(
+            "tr -d '\\0' </sys/firmware/efi/efivars/LoaderEntryDefault-*"
+        )

@@ -130,9 +130,10 @@ silence() {{ echo $(($(date +%s) - $(stat -c %Y {token}))); }}
 read up rest </proc/uptime; up=${{up%.*}}
 [ $up -ge {_BOOT_SECONDS if start_clock else 0} ] || [ $(silence) -le $up ] || touch -c {token}
 flock -n 9 9<{token}
-echo $? $(silence)"""
+echo $? $(silence) $up"""
+        # Silence from before the boot says nothing: a reset leaves no time for a last word.
         said = self.run(script, "look for signs of the run").stdout.split()
-        return Signs(said[0] == "1", int(said[1])) if len(said) == 2 else Signs()
+        return Signs(said[0] == "1", min(map(int, said[1:]))) if len(said) == 3 else Signs()
 
     def claim(self, owner: Owner) -> None:
         token = self.token(owner)

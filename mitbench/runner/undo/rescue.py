@@ -4,9 +4,11 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
+from mitbench.boot.reboot import is_up
 from mitbench.controls import Controls
-from mitbench.errors import InputError, TargetError, Undone
+from mitbench.errors import InputError, TargetError, Undone, Unreachable
 from mitbench.events import Reporter
+from mitbench.hosts.waiting import reconnect
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.connect import connect
@@ -80,7 +82,13 @@ class Rescue:
             )
         deadline, has_said = time.monotonic() + wait, False
         while owner.alive is None:
-            signs = link.retry(partial(folder.signs, owner, start_clock=True))
+            try:
+                signs = folder.signs(owner, start_clock=True)
+            except Unreachable:
+                # The run may be rebooting it, so its power is not ours to cycle.
+                left = max(deadline - time.monotonic(), 0)
+                reconnect(link.host, left, self.controls.stop, partial(is_up, link.host))
+                continue
             # A tuning is meant to outlive its process.
             why = (Signs(signs.is_connected) if owner.lasting else signs).of_life
             if why is None:
