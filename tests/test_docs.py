@@ -93,7 +93,8 @@ SHOWS = {
     "gate": r"Gate passed: tonight\s+=+\s+2 checks against reference",
     "history": r"History of 1 night",
     "tune": r"Tuning of t\s+=+\s+(It is quieter|Nothing helped)",
-    "apply": r"t is tuned until its next boot|has no knobs, so nothing was changed",
+    "--dry-run": r"all-off +mitigations=off(?s:.*)Expected duration",
+    "--apply": r"t is tuned until its next boot|has no knobs, so nothing was changed",
     "attribute": r"which mitigation costs what",
     "predict": r"Forecast for make",
     "import": r"(?s)config,.*value.*,off,.*,auto,",
@@ -119,7 +120,10 @@ def test_each_pages_commands_run_in_order(cli, make_host, page):
         words = shlex.split(line, comments=True)[1:]
         result = cli(*words)
         shown = Path(words[words.index("-o") + 1]).read_text() if "-o" in words else result.output
-        assert re.search(SHOWS["apply" if "--apply" in words else words[0]], shown), shown
+        assert re.search(
+            SHOWS[next((word for word in words if word[:2] == "--" and word in SHOWS), words[0])],
+            shown,
+        ), shown
 
 
 @each_page

@@ -85,7 +85,8 @@ def run(
     for name, width in widths.items():
         if not (isinstance(name, str) and isinstance(width, int | float) and 0 < width < 100):
             raise InputError(
-                f"`precision` is a percentage above 0 and under 100, or one by name, not {precision!r}"
+                f"`precision` is a percentage above 0 and under 100, or one by name, "
+                f"not {precision!r}"
             )
     if max_time is not None and not (isinstance(max_time, int | float) and max_time > 0):
         raise InputError(f"`max_time` is a number of seconds above 0, not {max_time!r}")
