@@ -7,8 +7,9 @@ from mitbench import probes
 from mitbench.errors import TargetError
 from mitbench.runner import packages
 from mitbench.runner.checks.needs import check_needs
+from mitbench.runner.folders import make_folders
 from mitbench.runner.machine import Machine, Role
-from mitbench.runner.sites import assign_sites, make_folders
+from mitbench.runner.sites import assign_sites
 from mitbench.runner.workload import WorkloadRunner
 from mitbench.store.writer import RunWriter
 from mitbench.text import about

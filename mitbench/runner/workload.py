@@ -9,9 +9,10 @@ from mitbench import local_files
 from mitbench.errors import TargetError, Unreachable
 from mitbench.matrix.trial import Trial
 from mitbench.runner.counters import NEEDS_ROOT, Counter, as_measurements
+from mitbench.runner.folders import fill_folders
 from mitbench.runner.job import Ending, Job, as_undo_step, through_root
 from mitbench.runner.machine import Machine
-from mitbench.runner.sites import fill_folders, user_for
+from mitbench.runner.sites import user_for
 from mitbench.runner.tags import sweep_script, tagged_processes
 from mitbench.runner.workload_jobs import Jobs
 from mitbench.store.writer import RunWriter, Sample
