@@ -180,7 +180,7 @@ def on_one_guest(tally: Tally, seed: int) -> None:
     chance = random.Random(seed)
     with server_with_power_supply() as (host, power):
         while not tally.is_complete:
-            run = Run(host, power, tally, chance)
+            run, cut_before = Run(host, power, tally, chance), len(tally.cut)
             print(f"a run begins, logging to {run.cli.folder}", flush=True)
             try:
                 run.carry_out()
@@ -189,6 +189,9 @@ def on_one_guest(tally: Tally, seed: int) -> None:
                 print(f"FAILED, in {run.cli.folder}: {error!r}", flush=True)
                 raise
             tally.runs += 1
+            if len(tally.cut) == cut_before:
+                # The rest come only after a certain other fault, and may never come again.
+                tally.seen &= tally.cut
         tally.boots += power.boots
 
 
