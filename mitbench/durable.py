@@ -11,10 +11,12 @@ from pathlib import Path
 SHELL_FUNCTIONS = """
 flush() { sync "$@" 2>/dev/null || sync; }
 same() { [ -f "$1" ] && [ -f "$2" ] && [ "$(sha256sum <"$1")" = "$(sha256sum <"$2")" ]; }
+# BusyBox's readlink finds no missing file by a bare name.
+real() { case $1 in /*) readlink -f "$1" ;; *) readlink -f "$PWD/$1" ;; esac; }
 # put SOURCE FILE [DATED_LIKE] gives FILE that content. It stays behind its link, with its mode.
 put() (
     ! same "$1" "$2" || exit 0
-    file=$(readlink -f "$2") || exit
+    file=$(real "$2") || { echo "the folder of $2 is missing" >&2; exit 1; }
     draft=$file.mitbench-draft
     trap 'rm -f "$draft"' EXIT
     rm -f "$draft" && { [ ! -e "$file" ] || cp -a "$file" "$draft"; } && cat "$1" >"$draft" &&
@@ -22,7 +24,7 @@ put() (
         flush "$draft" && mv -f "$draft" "$file" && flush "${file%/*}"
 )
 discard() { for one; do [ ! -e "$one" ] || rm -f "$one" || return; done; }
-discard_draft() { discard "$(readlink -f "$1").mitbench-draft"; }
+discard_draft() { discard "$(real "$1").mitbench-draft"; }
 """
 
 

@@ -5,7 +5,12 @@ import subprocess
 
 import pytest
 
+from mitbench.boot.grub import GrubOneShot
+from mitbench.boot.grub_syntax import Entry
+from mitbench.boot.stock_entry import Grub
+from mitbench.durable import SHELL_FUNCTIONS
 from mitbench.errors import Unreachable
+from mitbench.kernel.cmdline import parse
 from tests.helpers import command
 from tests.simulated import at_script, kill_9, killed
 
@@ -116,6 +121,33 @@ def test_custom_cfg_returns_with_its_bytes_mode_and_date(cli, host, text):
     assert AS_THEY_WERE in cli("run", matrix(cli, boots=2)).stderr
     assert host.fingerprint() == before
     assert text is None or (file.stat().st_mode & 0o777, file.stat().st_mtime) == (0o640, 1e9)
+
+
+@pytest.mark.parametrize("shell", ["dash", "bash", "busybox sh"])
+@pytest.mark.parametrize("owners", [None, "# mine"])
+def test_arming_and_its_undo_work_in_each_shell(tmp_path, shell, owners):
+    folder, state = tmp_path / "grub", tmp_path / "state"
+    for one in (folder, state):
+        one.mkdir()
+    subprocess.run(["grub-editenv", folder / "grubenv", "create"], check=True)
+    if owners:
+        (folder / "custom.cfg").write_text(owners)
+    grub = Grub("grub", str(folder), "ext2", "", "", "")
+    method = GrubOneShot(grub, Entry("/vmlinuz", ()), parse("ro"))
+
+    def after(*scripts):
+        for script in scripts:
+            # A whole `sync` would wait for every other test's files.
+            text = f"sync() {{ :; }}; state={state}{SHELL_FUNCTIONS}{script}"
+            subprocess.run([*shell.split(), "-ec", text], check=True)
+        return {file.name: file.read_text() for file in folder.iterdir()}
+
+    before = after()
+    armed = after(method.backup_script(), method.arm_script(parse("ro nopti")))
+    assert "next_entry=mitbench-once" in armed["grubenv"]
+    assert "mitbench.cfg" in armed["custom.cfg"]
+    assert "nopti" in armed["mitbench.cfg"]
+    assert after(method.disarm_script(), method.undo_script(), method.late_undo_script()) == before
 
 
 def test_linked_files_stay_linked(cli, host):

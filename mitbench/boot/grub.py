@@ -156,7 +156,7 @@ discard mitbench.cfg
 for name in mitbench.cfg custom.cfg grubenv; do discard_draft $name; done
 find_owners
 case $owners in
-/dev/null) discard "$(readlink -f custom.cfg)" ;;
+/dev/null) discard "$(real custom.cfg)" ;;
 "$saved") put "$saved" custom.cfg "$saved" ;;
 *) put "$owners" custom.cfg ;;
 esac
@@ -175,7 +175,7 @@ mend_env
 meaning() { grep -vx next_entry= | sort; }
 if [ "$(list_env | meaning)" = "$(meaning <"$state/grubenv.list")" ]; then
     if [ ! -e "$state/grubenv" ]; then
-        rm "$(readlink -f grubenv)"
+        rm "$(real grubenv)"
     elif ! same "$state/grubenv" grubenv; then
         put_env "$state/grubenv"
         touch -r "$state/grubenv" grubenv
