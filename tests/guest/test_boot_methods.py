@@ -138,6 +138,5 @@ umount /mnt""")
         targets = {"t": host.target(allow_reboot=True, idle_timeout=0)}
         matrix = cli.matrix(targets=targets, configs={"off": "nopti"}, workloads=admin)
         assert "LoaderEntryDefault is not as it was" in cli("run", matrix).stderr
-        assert "theirs.conf" in host.sh(
-            "tr -d '\\0' </sys/firmware/efi/efivars/LoaderEntryDefault-*"
-        )
+        default = host.sh("cat /sys/firmware/efi/efivars/LoaderEntryDefault-*")
+        assert "theirs.conf" in default.replace("\0", "")
