@@ -73,6 +73,7 @@ def test_a_kill_at_every_step_ends_restored_and_complete(cli, host, part):
 
 
 @pytest.mark.integration
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("fault", ["drop", "reset"])
 def test_a_lost_link_at_every_step_costs_no_sample(cli, host, fault):
     matrix(cli, configs={"off": "mitigations=off"})
