@@ -1,9 +1,11 @@
 """The log of each connection, script and event: for `logging`, and for the run folder."""
 
 import logging
+import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, Self, TextIO
 
@@ -27,6 +29,11 @@ class Log:
 def thread_pool(threads: int) -> ThreadPoolExecutor:
     """Whose threads write to the same run's log as this one."""
     return ThreadPoolExecutor(threads, initializer=_OF_THE_RUN.set, initargs=(_OF_THE_RUN.get(),))
+
+
+def start_daemon(work: Callable[[], None]) -> None:
+    """A thread that writes to the same run's log as this one, and does not hold up the exit."""
+    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
 
 
 class RunLog(logging.Handler):

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 POLL_SECONDS = 0.1
 
@@ -32,3 +34,13 @@ class Stop:
         while (left := deadline - time.monotonic()) > 0:
             self.check()
             time.sleep(min(left, POLL_SECONDS))
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """As `with lock`, but a request ends the wait for it."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,18 +1,16 @@
 """What every kind of host does: run a POSIX shell script before a deadline."""
 
 import secrets
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from mitbench.errors import TargetError, Unreachable
-from mitbench.log import Log
+from mitbench.log import Log, start_daemon
 from mitbench.stop import Stop
 from mitbench.text import last_line
 
@@ -170,7 +168,7 @@ def start_feeding(feed: Feed, write: Callable[[bytes], object], end: Callable[[]
         with suppress(Exception):
             end()
 
-    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
+    start_daemon(work)
 
 
 def _frame(script: str, mark: str) -> bytes:

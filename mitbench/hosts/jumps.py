@@ -3,10 +3,8 @@
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
-from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,6 +12,7 @@ import paramiko
 
 from mitbench.hosts import tcp
 from mitbench.hosts.ssh_config import Address
+from mitbench.log import start_daemon
 from mitbench.stop import POLL_SECONDS, Stop
 
 if TYPE_CHECKING:
@@ -37,25 +36,16 @@ class Jump:
         return self.login.is_open
 
     def open(self, stop: Stop) -> paramiko.Transport:
-        with self._alone(stop):
+        with stop.holding(self.lock):
             transport = self.login.transport
             return transport if transport and transport.is_active() else self.login.open(stop)
 
     def close_if_silent(self, transport: paramiko.Transport, stop: Stop) -> None:
         """A jump host that has lost power looks like a target that has, until it is asked."""
-        with self._alone(stop):
+        with stop.holding(self.lock):
             answer = _in_background(partial(transport.global_request, "keepalive@openssh.com"))
             if not _is_done(answer, tcp.GREETING_SECONDS, stop) or answer.exception():
                 transport.close()
-
-    @contextmanager
-    def _alone(self, stop: Stop) -> Iterator[None]:
-        while not self.lock.acquire(timeout=POLL_SECONDS):
-            stop.check()
-        try:
-            yield
-        finally:
-            self.lock.release()
 
 
 _jumps: weakref.WeakValueDictionary[Address, Jump] = weakref.WeakValueDictionary()
@@ -126,7 +116,7 @@ def _in_background(call: Callable[[], Outcome]) -> Future[Outcome]:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
+    start_daemon(work)
     return future
 
 

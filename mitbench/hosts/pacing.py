@@ -9,7 +9,7 @@ from functools import cache
 
 from mitbench.errors import LoginRefused, Unreachable
 from mitbench.log import Log
-from mitbench.stop import POLL_SECONDS, Stop
+from mitbench.stop import Stop
 
 log = Log(__name__)
 
@@ -51,9 +51,7 @@ class Pacing:
     @contextmanager
     def attempt(self, stop: Stop) -> Iterator[None]:
         """Waits until an attempt is due, and until no other is under way."""
-        while not self.lock.acquire(timeout=POLL_SECONDS):
-            stop.check()
-        try:
+        with stop.holding(self.lock):
             if seconds := self.seconds_to_wait(time.monotonic()):
                 log.info("waiting %.1f s before the next connection", seconds)
                 stop.sleep(seconds)
@@ -65,8 +63,6 @@ class Pacing:
                 raise
             finally:
                 self.note(began, failure)
-        finally:
-            self.lock.release()
 
 
 class Unpaced(Pacing):

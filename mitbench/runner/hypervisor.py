@@ -3,12 +3,12 @@
 import threading
 import time
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
 
 from mitbench.errors import TargetError
 from mitbench.hosts.facts import read_boot_id
 from mitbench.kernel.cmdline import MARKER
+from mitbench.log import start_daemon
 from mitbench.matrix.trial import Trial
 from mitbench.runner import booting, settings
 from mitbench.runner.job import as_undo_step, run_job
@@ -61,7 +61,7 @@ class Hypervisor:
                     if not self.ended.is_set() and self.machine.link.answers():
                         self.machine.fallback.keep_alive()
 
-        threading.Thread(target=copy_context().run, args=[speak], daemon=True).start()
+        start_daemon(speak)
 
     def begin(self, trial: Trial) -> Boot:
         with self.in_use:
