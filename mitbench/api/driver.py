@@ -77,12 +77,18 @@ def _outcome(path: Path | None, is_complete: bool, errors: list[Diagnostic]) -> 
     return Outcome(Exit.DONE if is_complete and not errors else Exit.INCOMPLETE, path, errors)
 
 
+def _warn_and_list_problems(
+    said: list[Diagnostic], shown: set[Diagnostic], controls: Controls
+) -> list[Diagnostic]:
+    for one in said:
+        if one.severity == "warning" and one not in shown:
+            controls.emit(one)
+    return [one for one in said if one.severity == "error"]
+
+
 def _refuse_problems(survey: Survey, said: list[Diagnostic], controls: Controls) -> set[Diagnostic]:
     """A target that is only down does not keep the others from running."""
-    for one in said:
-        if one.severity == "warning":
-            controls.emit(one)
-    problems = [one for one in said if one.severity == "error"]
+    problems = _warn_and_list_problems(said, set(), controls)
     if problems or not survey.testbeds or any(one.code != "unreachable" for one in survey.lost):
         raise refusal([*problems, *survey.lost])
     for one in survey.lost:
@@ -128,11 +134,7 @@ def _clear_leftovers(
                     restore(machine.record.folder, owner, machine.link)
 
     survey.each(clear, lanes(survey.testbeds))
-    said = survey.check(needs, again=True)
-    for one in said:
-        if one.severity == "warning" and one not in shown:
-            controls.emit(one)
-    problems = [one for one in said if one.severity == "error"]
+    problems = _warn_and_list_problems(survey.check(needs, again=True), shown, controls)
     if problems and survey.lost:
         survey.lost, survey.testbeds = [*survey.lost, *problems], []
     elif problems:

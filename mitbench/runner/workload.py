@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from posixpath import basename
 
 from mitbench import local_files
 from mitbench.errors import TargetError, Unreachable
@@ -62,7 +63,7 @@ class WorkloadRunner:
             machine.fallback,
         )
         if client:
-            name = f"{site.folder.rpartition('/')[2]}-client-{secrets.token_hex(3)}"
+            name = f"{basename(site.folder)}-client-{secrets.token_hex(3)}"
             folder = f"{client.facts.scratch}/{name}"
             own = replace(site, folder=folder, data=folder)
             fill_folders(client, own, entries, password, client.facts.user, machine.fallback)
@@ -73,7 +74,7 @@ class WorkloadRunner:
         if job := self.jobs.prepare():
             self.reporter.doing(f"preparing {self.name}")
             ending = self._run("prepare", job)
-            folder = self.jobs.site.folder.rpartition("/")[2]
+            folder = basename(self.jobs.site.folder)
             name = f"raw/prepare/{slug(self.reporter.target)}-{slug(self.name)}-{folder}"
             path = self.store.keep_output(name, ending.output)
             if ending.problem:
