@@ -25,6 +25,17 @@ settings.load_profile("seeded")
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--part", metavar="K/N", help="Run only the Kth of N parts of the tests.")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if part := config.getoption("--part"):
+        number, parts = map(int, part.split("/"))
+        items[:] = items[number - 1 :: parts]
+
+
 def pytest_itemcollected(item):
     """Whatever needs a real sshd or guest is in the middle tier, unless it is marked `slow`."""
     if "sshd" in item.fixturenames or item.get_closest_marker("guest"):

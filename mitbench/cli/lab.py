@@ -54,7 +54,7 @@ def kinds() -> None:
     from mitbench.lab import recipe
 
     for name, one in recipe.kinds().items():
-        say(f"{name:9} {one.about}")
+        say(f"{name:11} {one.about}")
 
 
 @lab.command()

@@ -1,4 +1,4 @@
-# Runs in the new root file system, for every image: SSH access, a network and a first boot.
+# Runs in the new root file system, for every image: SSH access and a network.
 set -eu
 
 echo mitbench-lab >/etc/hostname
@@ -14,13 +14,6 @@ if [ "$LOGIN" != root ]; then
     cp -r /root/.ssh "/home/$LOGIN/" && chown -R "$LOGIN:" "/home/$LOGIN/.ssh"
     mkdir -p /etc/sudoers.d
     echo "$LOGIN ALL=(ALL) NOPASSWD: ALL" >"/etc/sudoers.d/$LOGIN"
-fi
-
-# Where GRUB finds what the system calls /boot.
-boot='(hd0,msdos1)/boot'
-if [ -n "$SEPARATE_BOOT" ]; then
-    boot='(hd0,msdos2)'
-    echo "PARTUUID=$DISK_ID-02 /boot ext4 defaults 0 2" >>/etc/fstab
 fi
 
 # QEMU's user network always hands out this address, so DHCP would only cost time.
@@ -39,22 +32,9 @@ UNIT
 systemctl enable lab-network.service
 
 mkdir -p /etc/default/grub.d
-cat >/etc/default/grub.d/lab.cfg <<'GRUB'
+cat >/etc/default/grub.d/lab.cfg <<GRUB
 GRUB_TIMEOUT=0
 GRUB_TERMINAL=console
 GRUB_DISABLE_LINUX_PARTUUID=false
-GRUB_CMDLINE_LINUX="console=ttyS0 net.ifnames=0 rootwait"
-GRUB
-
-# grub-install and update-grub need the disk, which does not exist yet. This core image and
-# grub.cfg are enough for one boot, in which the builder runs update-grub.
-mkdir -p /boot/grub/i386-pc
-cp /usr/lib/grub/i386-pc/*.mod /usr/lib/grub/i386-pc/*.lst /usr/lib/grub/i386-pc/boot.img \
-    /boot/grub/i386-pc/
-grub-mkimage -O i386-pc -p "$boot/grub" -o /usr/lib/grub/lab-core.img biosdisk part_msdos ext2
-grub-editenv /boot/grub/grubenv create
-kernel=$(ls /boot/vmlinuz-* | head -n 1)
-cat >/boot/grub/grub.cfg <<GRUB
-linux $boot${kernel#/boot} root=PARTUUID=$DISK_ID-01 rootwait rw quiet console=ttyS0 net.ifnames=0
-boot
+GRUB_CMDLINE_LINUX="console=$CONSOLE net.ifnames=0 rootwait"
 GRUB

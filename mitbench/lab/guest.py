@@ -20,6 +20,7 @@ from mitbench.hosts.ssh_config import Address
 from mitbench.hosts.waiting import reconnect
 from mitbench.lab.cloud import AWAIT_CLOUD_INIT, write_seed
 from mitbench.lab.keys import new_key
+from mitbench.lab.platforms import PLATFORMS, Platform
 from mitbench.lab.tools import RUN_TOOLS, require
 from mitbench.stop import Stop
 from mitbench.text import last_line
@@ -34,10 +35,16 @@ _DEVICES = {"nvme": "nvme,serial=root", "virtio": "virtio-blk-pci", "ide": "ide-
 class Image:
     folder: Path
     counts_connections: bool = True
+    platform: Platform = PLATFORMS["bios"]
 
     @property
     def disk(self) -> Path:
         return self.folder / "disk.raw"
+
+    @property
+    def spare_disks(self) -> tuple[Path, Path]:
+        """Only a kind with a layout has them."""
+        return self.folder / "first.raw", self.folder / "second.raw"
 
     @property
     def client_key(self) -> Path:
@@ -75,16 +82,14 @@ class GuestSpec:
     network: bool = False
     """Whether it may open connections, which then come from this machine."""
 
-    @property
-    def options(self) -> dict[str, str]:
+    def options(self, platform: Platform) -> dict[str, str]:
         # Two to a core where that divides, so that `nosmt` has something to turn off.
         threads = self.threads or (1 if self.cpus % 2 else 2)
         return {
             # QEMU keeps translated code across a reboot, and writing over it is slow. With the
             # default cache of 1 GB, unpacking the next kernel takes up to 30 s instead of 2.
             "-accel": "kvm" if self.kvm else "tcg,thread=multi,tb-size=64",
-            # A CPU that Meltdown affects, so that the kernel turns PTI on and the flags really act.
-            "-cpu": self.cpu_model or ("host" if self.kvm else "Haswell-v4"),
+            "-cpu": self.cpu_model or ("host" if self.kvm else platform.cpu),
             "-smp": f"{self.cpus},cores={self.cpus // threads},threads={threads}",
             "-m": str(self.memory_mb),
             "-device": f"{_DEVICES[self.disk]},drive=root,bootindex=1",
@@ -104,9 +109,10 @@ class Guest:
     ) -> None:
         self.image, self.machine = image, machine
         self.keep_changes, self.detach = keep_changes, detach
+        self.platform = image.platform if isinstance(image, Image) else PLATFORMS["bios"]
 
     def __enter__(self) -> Self:
-        require(RUN_TOOLS)
+        require(self.platform.tools | RUN_TOOLS)
         if self.machine.kvm and not os.access("/dev/kvm", os.R_OK | os.W_OK):
             raise TargetError("`accel: kvm` needs /dev/kvm. Join the group kvm, or remove `accel`")
         self.drive, megabytes = self._drive()
@@ -212,9 +218,11 @@ class Guest:
             raise TargetError(f"cannot read the image {path}: {error.strerror}") from None
         kind = {b"QFI\xfb": "qcow2", b"KDMV": "vmdk", b"<<< ": "vdi"}.get(header[:4], "raw")
         size = {"raw": length, "qcow2": int.from_bytes(header[24:])}.get(kind)
+        return self._overlay(path, kind, "root"), size and size / (1 << 20)
+
+    def _overlay(self, path: Path, kind: str, name: str) -> str:
         file, snapshot = _escaped(path), "off" if self.keep_changes else "on"
-        drive = f"file={file},format={kind},if=none,id=root,cache=unsafe,snapshot={snapshot}"
-        return drive, size and size / (1 << 20)
+        return f"file={file},format={kind},if=none,id={name},cache=unsafe,snapshot={snapshot}"
 
     def _command(self) -> list[str]:
         machine, closed = self.machine, "off" if self.machine.network else "on"
@@ -226,7 +234,7 @@ class Guest:
             "-monitor": "none" if self.detach else "stdio",
             "-serial": f"file:{self.console}",
             "-drive": self.drive,
-            **machine.options,
+            **machine.options(self.platform),
             "-nic": ",hostfwd=".join([f"user,model=virtio-net-pci,restrict={closed}", *forwards]),
         }
         arguments = [word for option in options.items() for word in option]
@@ -235,10 +243,17 @@ class Guest:
             seed = f"file.driver=vvfat,file.dir={_escaped(self.folder / 'seed')},file.label=cidata"
             arguments += ["-S", "-drive", f"{seed},format=raw,if=none,id=seed,readonly=on"]
             arguments += ["-device", "virtio-blk-pci,drive=seed"]
-        elif machine.network:
+        else:
+            # The root disk is 1, and starts the guest only while it is being built.
+            orders = (3 if self.keep_changes else 0, 2)
+            for disk, order in zip(self.image.spare_disks, orders, strict=True):
+                if disk.exists():
+                    arguments += ["-drive", self._overlay(disk, "raw", disk.stem), "-device"]
+                    arguments += [f"virtio-blk-pci,drive={disk.stem},bootindex={order}"]
             # The bundled guest sets up a route only then, so that without one nothing waits.
-            arguments += ["-smbios", "type=1,version=online"]
-        return ["qemu-system-x86_64", "-nodefaults", *arguments, *machine.extra_arguments]
+            arguments += ["-smbios", "type=1,version=online"] * machine.network
+        arguments += [*self.platform.arguments, *machine.extra_arguments]
+        return [self.platform.program, "-nodefaults", *arguments]
 
 
 def _escaped(path: Path) -> str:

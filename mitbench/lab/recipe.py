@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Self
 
+from mitbench.lab.platforms import PLATFORMS
+
 DEFAULT_KIND = "fast"
-BASE_PACKAGES = (
-    "linux-image-cloud-amd64",
-    "grub-pc-bin",
-    "grub2-common",
-    "systemd-sysv",
-    "openssh-server",
-    "iproute2",
-    "stress-ng",
-    "postgresql",
-)
+_ALWAYS = ("grub2-common", "systemd-sysv", "openssh-server", "iproute2", "stress-ng")
+_BASE_PACKAGES = {
+    "amd64": (*_ALWAYS, "linux-image-cloud-amd64", "grub-pc-bin", "postgresql"),
+    "arm64": (*_ALWAYS, "linux-image-cloud-arm64", "?essential", "mawk", "mount", "passwd"),
+}
+# The same for every layout, so that those of one release are made from one image.
+_FOR_LAYOUTS = {
+    "amd64": ("btrfs-progs", "grub-efi-amd64-signed", "lvm2", "mdadm", "shim-signed"),
+    "arm64": ("grub-efi-arm64-bin",),
+}
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,38 @@ class Recipe:
     first_boot: str = ""
     """Shell that runs in the guest, for what needs its kernel or its disk."""
 
+    layout: str = ""
+    """Shell that runs in the guest last, to move its boot. It has the functions of layout.sh."""
+    platform: str = "bios"
+    """What then starts it: a name from platforms.py."""
+
+    @property
+    def arch(self) -> str:
+        return PLATFORMS[self.platform].arch
+
+    @property
+    def all_packages(self) -> tuple[str, ...]:
+        return (*_BASE_PACKAGES[self.arch], *self.packages)
+
     def with_packages(self, packages: Iterable[str]) -> Self:
-        wanted = {*self.packages, *packages} - {*BASE_PACKAGES, "coreutils", "mawk", "tar"}
-        return replace(self, packages=tuple(sorted(wanted)))
+        anyway = {*_BASE_PACKAGES[self.arch], "coreutils", "mawk", "tar"}
+        return replace(self, packages=tuple(sorted({*self.packages, *packages} - anyway)))
+
+    @property
+    def before_layout(self) -> Self:
+        platform = "bios" if self.arch == "amd64" else self.platform
+        tools = ("dosfstools", "fdisk", *_FOR_LAYOUTS[self.arch])
+        return replace(self, layout="", platform=platform).with_packages(tools)
 
     @property
     def scripts(self) -> list[str]:
-        names = ["common.sh", "lean.sh"] if self.lean else ["common.sh"]
-        return [*((files(__package__) / name).read_text() for name in names), self.setup]
+        """For the new root file system."""
+        names = ["common.sh", "bios.sh"] if self.arch == "amd64" else ["foreign.sh", "common.sh"]
+        return [*map(script, names + ["lean.sh"] * self.lean), self.setup]
+
+
+def script(name: str) -> str:
+    return (files(__package__) / name).read_text()
 
 
 def kinds() -> dict[str, Recipe]:

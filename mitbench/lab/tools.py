@@ -11,7 +11,7 @@ from mitbench.errors import TargetError
 SBIN_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 
 # A program or file, and the Debian or Ubuntu package that has it.
-RUN_TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "setpriv": "util-linux"}
+RUN_TOOLS = {"setpriv": "util-linux"}
 BUILD_TOOLS = {
     **RUN_TOOLS,
     "mmdebstrap": "mmdebstrap",

@@ -66,11 +66,11 @@ class Server:
 
 
 @contextmanager
-def server(recipe=FAST, arguments=()):
+def server(recipe=FAST, arguments=(), cpus=2):
     """The bundled guest, or one built to `recipe`."""
     image = ensure_image(recipe, print)
     with (
-        Guest(image, GuestSpec(extra_arguments=arguments)) as guest,
+        Guest(image, GuestSpec(cpus, extra_arguments=arguments)) as guest,
         closing(guest.connect()) as host,
     ):
         # With kexec-tools' default, mitbench rightly refuses every boot method.
