@@ -55,6 +55,8 @@ cat "$2.new" >"$2" && rm "$2.new"
 """,
     "etc/default/grub": "GRUB_CMDLINE_LINUX_DEFAULT=quiet",
     "bin/kexec": "exit 1",
+    "bin/busctl": "cat $ROOT/inhibitors",
+    "bin/lsblk": "cat $ROOT/block-devices",
     "bin/sync": "",
     "bin/nice": '[ $# = 0 ] && echo -20 || { shift 2; exec "$@"; }',
     "bin/ionice": '[ $# = 0 ] && echo realtime || { shift 4; exec "$@"; }',
@@ -139,12 +141,18 @@ class SimulatedHost(Host):
             self.write(name, f"{text}\n")
         self.connected = False
 
+    def _is_armed(self):
+        """As each of GRUB's triggers has it. A bad boot takes so long that any window ends."""
+        for name, mark in (("grub/grubenv", "=mitbench-once"), ("efi/mitbench.env", "=yes")):
+            if mark in (block := self.read(f"boot/{name}")):
+                self.write(f"boot/{name}", block.replace(mark, "=").ljust(1024, "#"))
+                return True
+        return "datehook" in self.read("boot/grub/mitbench.cfg")
+
     def _one_shot(self):
-        if "next_entry=mitbench-once" not in self.read("boot/grub/grubenv"):
+        if not self._is_armed():
             return None
-        block = self.read("boot/grub/grubenv").replace("=mitbench-once", "=")
-        self.write("boot/grub/grubenv", block.ljust(1024, "#"))
-        found = re.search(r"if linux (.*); then true", self.read("boot/grub/mitbench.cfg"))
+        found = re.search(r"if ! linux (.*); then reboot", self.read("boot/grub/mitbench.cfg"))
         if found and "mitbench.cfg" in self.read("boot/grub/custom.cfg"):
             return "BOOT_IMAGE=" + " ".join(shlex.split(found[1])).removeprefix(str(self.root))
         return None

@@ -8,6 +8,7 @@ import pytest
 from mitbench.boot.grub import GrubOneShot
 from mitbench.boot.grub_syntax import Entry
 from mitbench.boot.stock_entry import Grub
+from mitbench.boot.triggers.next_entry import NextEntry
 from mitbench.durable import SHELL_FUNCTIONS
 from mitbench.errors import Unreachable
 from mitbench.kernel.cmdline import parse
@@ -133,7 +134,7 @@ def test_arming_and_its_undo_work_in_each_shell(tmp_path, shell, owners):
     if owners:
         (folder / "custom.cfg").write_text(owners)
     grub = Grub("grub", str(folder), "ext2", "", "", "")
-    method = GrubOneShot(grub, Entry("/vmlinuz", ()), parse("ro"))
+    method = GrubOneShot(grub, Entry("/vmlinuz", ()), parse("ro"), NextEntry("grub"))
 
     def after(*scripts):
         for script in scripts:

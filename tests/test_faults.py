@@ -266,7 +266,7 @@ def test_after_a_dead_run_every_check_is_made_and_shown(cli, make_host):
     second.write("etc/crypttab", "root /dev/sda2 none luks\n")
     said = cli("run", "m.yaml", "-y", code=2).stderr
     assert "b: it differs from a in kernel" in said
-    assert "b: a disk in /etc/crypttab has no key file" in said
+    assert "b: the disk root asks for a passphrase" in said
     assert "nopti" not in second.read("proc/cmdline")
 
 

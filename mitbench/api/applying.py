@@ -9,11 +9,11 @@ from shlex import join
 from mitbench.api.hosts import HostName, open_host
 from mitbench.api.one_step import OneStep
 from mitbench.api.request import Outcome, Request
-from mitbench.boot.method import REBOOT_HAZARDS, Unsuitable
+from mitbench.boot.hazards import Hazards, find_hazards
+from mitbench.boot.method import Unsuitable
 from mitbench.boot.permanent.layout import Layout, read_layout
 from mitbench.boot.permanent.record import RECORD, Record
 from mitbench.controls import Controls
-from mitbench.diagnostics import warning
 from mitbench.errors import InputError, did_you_mean
 from mitbench.hosts.facts import Facts, is_this_machine, read_facts
 from mitbench.kernel.cmdline import MARKER, Cmdline, parse
@@ -38,7 +38,7 @@ class Application:
     target: str
     facts: Facts
     layout: Layout
-    hazards: list[str]
+    hazards: Hazards
     request: Request
 
     @classmethod
@@ -69,12 +69,16 @@ class Application:
                 )
             try:
                 layout = read_layout(host, stock)
-                hazards = host.run(REBOOT_HAZARDS, root=True).stdout.splitlines()
+                hazards = find_hazards(host, changes_image=bool(layout.images))
                 made = cls(matrix, target, facts, layout, hazards, request)
                 if name:
                     layout.planned(name, made.flags)
             except Unsuitable as why:
                 raise InputError(f"{target}: {why}") from None
+        # The trial boots the image as it is, so its checks would not see all of this.
+        for said in hazards.diagnostics(matrix.targets[target].allow_sealed_disk):
+            if said.severity == "error" and not request.dry_run:
+                raise InputError(f"{target}: {said.message}")
         return made
 
     @property
@@ -113,6 +117,8 @@ class Application:
                 lines += [f"Create {path}:", *(f"    {line}" for line in text.splitlines())]
             elif text is None and old is not None:
                 lines.append(f"Delete {path}.")
+            elif old != text and path in layout.images:
+                lines += [f"Build {path} anew, with the command line:", f"    {text}".rstrip()]
             elif old != text:
                 _, _, *diff = unified_diff((old or "").split("\n"), (text or "").split("\n"), n=0)
                 lines += [f"In {path}:", *(f"    {one}" for one in diff if one[0] != "@")]
@@ -145,8 +151,8 @@ class Application:
 
     def undo(self, controls: Controls) -> tuple[Outcome, str | None]:
         """Also returns why the flags are still in force, if they are."""
-        for hazard in self.hazards:
-            controls.emit(warning("reboot-hazard", hazard, self.target))
+        for hazard in self.hazards.diagnostics(allow_sealed=True):
+            controls.emit(hazard.about(self.target))
         question = f"Reboot {self.target} ({self.facts.hostname}) once, to end those flags now?"
         is_allowed = self.request.yes or self.matrix.targets[self.target].allow_reboot
         may_reboot, said = is_allowed or controls.prompts.confirm(question), list[str | None]()

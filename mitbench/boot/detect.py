@@ -17,7 +17,7 @@ _METHODS: dict[str, type[BootMethod]] = {
 _AUTOMATIC = (SystemdBoot, GrubOneShot)
 
 
-def choose_method(wanted: str, host: Host, stock: Cmdline) -> BootMethod:
+def choose_method(wanted: str, host: Host, stock: Cmdline, timeout: float) -> BootMethod:
     # Debian's kexec-tools is installed this way.
     if host.run("command -v kexec && grep -q '^LOAD_KEXEC=true' /etc/default/kexec").status == 0:
         raise Unsuitable(
@@ -27,25 +27,27 @@ def choose_method(wanted: str, host: Host, stock: Cmdline) -> BootMethod:
     candidates = _AUTOMATIC if wanted == "auto" else (_METHODS[wanted],)
     try:
         for candidate in candidates:
-            if method := candidate.detect(host, stock):
+            if method := candidate.detect(host, stock, timeout):
                 return method
         reason = f"it was not booted by {' or '.join(one.name for one in candidates)}"
     except Unsuitable as error:
         reason = str(error)
-    raise Unsuitable(" ".join([f"{reason}.", *_other_ways(candidates, host, stock)]))
+    raise Unsuitable(" ".join([f"{reason}.", *_other_ways(candidates, host, stock, timeout)]))
 
 
-def _other_ways(tried: tuple[type[BootMethod], ...], host: Host, stock: Cmdline) -> list[str]:
+def _other_ways(
+    tried: tuple[type[BootMethod], ...], host: Host, stock: Cmdline, timeout: float
+) -> list[str]:
     ways = []
     if Kexec not in tried:
         try:
-            Kexec.detect(host, stock)
+            Kexec.detect(host, stock, timeout)
             ways.append("`boot: kexec` works here.")
         except Unsuitable as error:
             ways.append(f"`boot: kexec` would do, but {error}.")
     for method in _METHODS.values():
         with suppress(Unsuitable):
-            if method not in (*tried, Kexec) and (found := method.detect(host, stock)):
+            if method not in (*tried, Kexec) and (found := method.detect(host, stock, timeout)):
                 caution = ", but cannot fall back from a bad boot" if found.warning else ""
                 ways.append(f"`boot: {method.name}` works here{caution}.")
     return ways

@@ -55,7 +55,7 @@ class GrubPersistent(BootMethod):
         self.grub, self.file = grub, file
 
     @classmethod
-    def detect(cls, host: Host, stock: Cmdline) -> "GrubPersistent | None":
+    def detect(cls, host: Host, stock: Cmdline, reboot_timeout: float) -> "GrubPersistent | None":
         grub = find_grub(host, stock)
         if grub is None:
             return None

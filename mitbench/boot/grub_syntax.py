@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mitbench.kernel.cmdline import MARKER, STUCK, Cmdline, Token
 
 ENTRY_ID = "mitbench-once"
 LINUX = ("linux", "linux16", "linuxefi")
+_VARIABLE_DEVICE = re.compile(r"\(\$\{?(\w+)\}?\)")
 _SETUP_COMMANDS = ("insmod", "cryptomount", "search", "load_video", "devicetree")
 
 
@@ -26,22 +28,26 @@ def without_device(path: str) -> str:
     return re.sub(r"^\([^)]*\)", "", path)
 
 
-def find_entry(grub_cfg: str, booted: Cmdline) -> Entry | None:
-    """The entry in grub.cfg that comes nearest to the running kernel and its command line."""
+def find_entry(grub_cfg: str, booted: Cmdline, has_booted: bool = True) -> Entry | None:
+    """The entry in grub.cfg that comes nearest to that kernel and its command line.
+
+    Ubuntu's entries try without an initrd first. Only a kernel that `has_booted` is known to need
+    none.
+    """
     kernel = without_device(booted.value("BOOT_IMAGE") or "")
     wanted = {token.text for token in booted.kernel}
-    candidates: list[tuple[int, Entry]] = []
-    setup: list[str] = []
+    candidates: list[tuple[tuple[bool, int], Entry]] = []
+    before: list[str] = []
     lines = [words_of(line) for line in grub_cfg.splitlines()]
     for number, (line, words) in enumerate(zip(grub_cfg.splitlines(), lines, strict=True)):
         if words[:1] == ["menuentry"]:
-            setup = []
-        elif _is_setup(line, words):
-            setup.append(line.strip())
-        elif len(words) > 1 and words[0] in LINUX and without_device(words[1]) == kernel:
-            suffix = words[0].removeprefix("linux")
-            entry = Entry(words[1], initrds_in(lines[number + 1 :]), tuple(setup), suffix)
-            candidates.append((len(wanted ^ set(words[2:])), entry))
+            before = []
+        before.append(line.strip())
+        if len(words) > 1 and words[0] in LINUX and without_device(words[1]) == kernel:
+            initrds, suffix = initrds_in(lines[number + 1 :]), words[0].removeprefix("linux")
+            entry = Entry(words[1], initrds, _setup(before, [words[1], *initrds]), suffix)
+            distance = not (has_booted or initrds), len(wanted ^ set(words[2:]))
+            candidates.append((distance, entry))
     return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
@@ -52,19 +58,25 @@ def words_of(line: str) -> list[str]:
         return []
 
 
-def _is_setup(line: str, words: list[str]) -> bool:
-    return bool(words) and (
-        words[0] in _SETUP_COMMANDS or bool(re.match(r"\s*set (root|gfxpayload)=", line))
-    )
+def _setup(lines: list[str], paths: list[str]) -> tuple[str, ...]:
+    names = "|".join(["root", "gfxpayload", *_VARIABLE_DEVICE.findall(" ".join(paths))])
+    wanted = re.compile(rf"({'|'.join(_SETUP_COMMANDS)})(\s|$)|set ({names})=")
+    return tuple(filter(wanted.match, lines))
 
 
 def initrds_in(following: list[list[str]]) -> tuple[str, ...]:
     """All of them, in order: losing an early microcode image would change the mitigations."""
+    # Of the `if` blocks that are open within a branch that this `linux` line excludes.
+    skipped = 0
     for words in filter(None, following):
-        if words[0].startswith("initrd") and words[0] != "initrdfail":
-            return tuple(words[1:])
-        if words[0] != "echo":
+        if words[0] in ("}", "menuentry") or (words[0] in LINUX and not skipped):
             break
+        if skipped:
+            skipped += (words[0] == "if") - (words[-1] == "fi")
+        elif words[0] in ("else", "elif"):
+            skipped = 1
+        elif words[0] in ("initrd", "initrd16", "initrdefi"):
+            return tuple(words[1:])
     return ()
 
 
@@ -78,8 +90,10 @@ def arguments(cmdline: Cmdline) -> str:
     return " ".join(quote(re.sub(r"""\\([\\'"])""", r"\1", token.text)) for token in cmdline.tokens)
 
 
-def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline, other: Entry | None = None) -> str:
-    """An entry that uses `cmdline`, and the `other` kernel, only if GRUB can clear its one-shot."""
+def menu_entry(
+    entry: Entry, cmdline: Cmdline, stock: Cmdline, guard: Sequence[str], other: Entry | None = None
+) -> str:
+    """An entry that uses `cmdline`, and the `other` kernel, only if the `guard` succeeds."""
     stuck = Cmdline(
         (
             *(token for token in stock.kernel if token.name != "BOOT_IMAGE"),
@@ -87,23 +101,30 @@ def menu_entry(entry: Entry, cmdline: Cmdline, stock: Cmdline, other: Entry | No
         ),
         stock.init,
     )
-    (linux, initrd), (stock_linux, stock_initrd) = _commands(other or entry), _commands(entry)
-    # An entry that fails to load would wait for a key forever; a reboot gives the stock boot.
+    # An entry that fails would wait for a key forever, and a reboot gives the stock boot. Fedora's
+    # GRUB has no `true`.
     lines = [
         *entry.setup,
-        "set next_entry=",
-        "if save_env next_entry; then",
-        f"\tif {linux} {arguments(cmdline)}; then true; else reboot; fi",
-        f"\tif {initrd}; then true; else reboot; fi",
+        *guard[:-1],
+        f"if {guard[-1]}; then",
+        *(f"\tif ! {one}; then reboot; fi" for one in _commands(other or entry, cmdline)),
+        "\tboot",
+        "\treboot",
         "else",
-        f"\t{stock_linux} {arguments(stuck)}",
-        f"\t{stock_initrd}",
+        *(f"\t{one}" for one in _commands(entry, stuck)),
         "fi",
     ]
     body = "".join(f"\t{line}\n" for line in lines)
     return f"menuentry 'mitbench (one boot)' --id {ENTRY_ID} --unrestricted {{\n{body}}}\n"
 
 
-def _commands(entry: Entry) -> tuple[str, str]:
-    initrd = " ".join([f"initrd{entry.suffix}", *map(quote, entry.initrds)])
-    return f"linux{entry.suffix} {quote(entry.kernel)}", initrd if entry.initrds else "true"
+def _commands(entry: Entry, cmdline: Cmdline) -> list[str]:
+    linux = f"linux{entry.suffix} {_path(entry.kernel)} {arguments(cmdline)}"
+    initrd = " ".join([f"initrd{entry.suffix}", *map(_path, entry.initrds)])
+    return [linux, initrd] if entry.initrds else [linux]
+
+
+def _path(path: str) -> str:
+    """A variable that names the device is left for GRUB to expand."""
+    device = _VARIABLE_DEVICE.match(path)
+    return f'"{device[0]}"{quote(path[device.end() :])}' if device else quote(path)

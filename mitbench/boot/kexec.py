@@ -11,9 +11,20 @@ from mitbench.kernel.cmdline import Cmdline
 _OBSTACLES = """
 [ -e /sys/kernel/kexec_loaded ] || echo 'its kernel is built without kexec'
 [ -d /run/systemd/system ] || echo 'kexec needs systemd to shut the host down first'
-command -v kexec >/dev/null || echo 'it lacks kexec; install the package kexec-tools there'
+command -v kexec >/dev/null ||
+    echo 'it lacks kexec; install kexec-tools there, and let it not handle reboots'
 grep -qsx 1 /proc/sys/kernel/kexec_load_disabled && echo 'kernel.kexec_load_disabled is set'
 grep -qsx 1 /sys/kernel/kexec_loaded && echo 'a kernel is loaded already; unload it with kexec -u'
+"""
+# Linux sets Automatic IBRS in EFER, and never clears it. Nor does it rewrite the first CPU's
+# SPEC_CTRL as it boots.
+_CAUTIONS = """
+echo 'kexec resets no hardware, so microcode that one boot has loaded stays for the next'
+grep -Eqs 'Enhanced.* IBRS|BHI_DIS_S' /sys/devices/system/cpu/vulnerabilities/spectre_v2 &&
+    echo 'Enhanced or Automatic IBRS probably stays on too, even where the status files say' \\
+        'that it is off, so the cost of Spectre v2 may come out too low. Prefer `boot: auto`'
+grep -qs '[[]integrity]\\|[[]confidentiality]' /sys/kernel/security/lockdown &&
+    echo 'The kernel is locked down, so kexec loads only a signed kernel'
 """
 # Where no boot entry says so: the usual names, early microcode first.
 _USUAL_FILES = """
@@ -28,19 +39,17 @@ done
 
 class Kexec(BootMethod):
     name = "kexec"
-    reboot_script = "systemctl kexec"
+    reboot_script = "systemctl kexec -i"
 
     def __init__(self, stock: Cmdline, kernel: str, *initrds: str) -> None:
         self.stock, self.kernel, self.initrds = stock, kernel, initrds
 
     @classmethod
-    def detect(cls, host: Host, stock: Cmdline) -> "Kexec":
+    def detect(cls, host: Host, stock: Cmdline, reboot_timeout: float) -> "Kexec":
         if obstacles := host.run(_OBSTACLES, root=True).stdout.splitlines():
             raise Unsuitable(obstacles[0])
         method = cls(stock, *_files(host, stock))
-        lockdown = host.run("cat /sys/kernel/security/lockdown", root=True).stdout
-        if lockdown and "[none]" not in lockdown:
-            method.warning = "the kernel is locked down, so kexec loads only a signed kernel"
+        method.warning = ". ".join(host.run(_CAUTIONS, root=True).stdout.splitlines())
         return method
 
     def with_kernel(self, host: Host, version: str) -> "Kexec":
@@ -66,7 +75,7 @@ class Kexec(BootMethod):
 def _files(host: Host, stock: Cmdline, version: str = "") -> list[str]:
     """Of that kernel, or else of the running one."""
     booted = find_systemd_boot(host)
-    if booted and read_bls(booted.text).kernel:
+    if booted and booted.text and not booted.is_unified:
         text = entry_of(host, booted, version).text if version else booted.text
         return locate(host, read_bls(text), (booted.root,))
     if grub := find_grub(host, stock):

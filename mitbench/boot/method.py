@@ -12,21 +12,14 @@ from mitbench.errors import TargetError
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline
 
-REBOOT = "if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi"
+# -i, since the callers have waited for the inhibitors, and must get the stock boot back.
+REBOOT = "if [ -d /run/systemd/system ]; then systemctl reboot -i; else reboot; fi"
 
-# Prints a line for each reason why even the stock boot might not give the host back as it is.
-REBOOT_HAZARDS = """
-grep -Es '^[^# ]+[[:space:]]+[^[:space:]]+([[:space:]]+(none|-)([[:space:]]|$)|$)' /etc/crypttab |
-    grep -Eqv 'tpm2|keyscript|noauto|nofail' &&
-    echo 'a disk in /etc/crypttab has no key file, so each reboot may wait for a passphrase'
-newest=$(ls /boot/vmlinuz-[1-9].* 2>/dev/null | sort -V | tail -n 1)
-[ -z "$newest" ] || [ "${newest#*/vmlinuz-}" = "$(uname -r)" ] ||
-    echo "it runs $(uname -r), but $newest is installed; the last reboot may start that one"
-"""
 # A kernel update during a run can copy /proc/cmdline into a permanent entry.
 AUDIT = """
 found=$(grep -rls 'mitbench\\.boot=' /boot/loader /boot/efi/loader /efi/loader \\
-    /etc/kernel/cmdline /etc/default/grub* /boot/grub*/grub.cfg /boot/grub*/grubenv) || true
+    /etc/kernel/cmdline /etc/default/grub* /boot/grub*/grub.cfg /boot/grub*/grubenv \\
+    /boot/EFI/Linux /boot/efi/EFI/Linux /efi/EFI/Linux) || true
 [ -z "$found" ] || { echo "a config's flags were copied into" $found "- remove them"; exit 1; }
 """
 
@@ -60,8 +53,13 @@ class BootMethod(ABC):
 
     @classmethod
     @abstractmethod
-    def detect(cls, host: Host, stock: Cmdline) -> "BootMethod | None":
+    def detect(cls, host: Host, stock: Cmdline, reboot_timeout: float) -> "BootMethod | None":
         """None if the host has no such boot loader. Changes nothing. May raise Unsuitable."""
+
+    @property
+    def window(self) -> int:
+        """For how many seconds after arming each boot takes the flags, if not just the first."""
+        return 0
 
     def with_kernel(self, host: Host, version: str) -> "BootMethod":
         """The same method, arming another installed kernel. Changes nothing."""

@@ -1,5 +1,6 @@
 """Rebooting a host and waiting for it, the same for every boot method."""
 
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -7,8 +8,11 @@ from mitbench.errors import LoginRefused, TargetError, Undone, Unreachable
 from mitbench.hosts.facts import read_boot_id
 from mitbench.hosts.host import Host
 from mitbench.stop import Stop
+from mitbench.text import printable
 
 _SHUTDOWN_SECONDS = 30
+_INHIBITORS = """[ -d /run/systemd/system ] && timeout 20 busctl call org.freedesktop.login1 \\
+    /org/freedesktop/login1 org.freedesktop.login1.Manager ListInhibitors"""
 # Two quiet half-seconds in a row. Quiet is under 2% of all CPUs, or a fifth of one.
 _IDLE = """
 read now rest </proc/uptime; deadline=$((${now%.*} + seconds))
@@ -32,6 +36,18 @@ def is_up(host: Host) -> bool:
     """False for a host that still answers on its way down."""
     read_boot_id(host)
     return host.run("systemctl is-system-running", timeout=30).stdout != "stopping\n"
+
+
+def inhibitors(host: Host) -> list[str]:
+    """Who has asked systemd to block a shutdown, and why."""
+    said = host.run(_INHIBITORS, what="look for inhibitors").stdout
+    words = shlex.split(said)[2:] if said.startswith("a(ssssuu) ") else []
+    locks = (words[start : start + 4] for start in range(0, len(words), 6))
+    return [
+        printable(f"{who} ({why})")
+        for what, who, why, mode in locks
+        if "shutdown" in what.split(":") and mode.startswith("block")
+    ]
 
 
 def start_reboot(host: Host, script: str) -> Callable[[], bool]:

@@ -13,16 +13,22 @@ from mitbench.kernel.cmdline import Cmdline
 
 _PROBE = """
 for tools in grub2 grub; do command -v $tools-editenv >/dev/null && break; done || exit 0
-[ -d /sys/firmware/efi ] && efi='/boot/efi/EFI/*'
-for folder in ${efi-} /boot/$tools /boot/grub; do
-    grep -qs next_entry "$folder/grub.cfg" && break
+# Under UEFI, RHEL 7 and 8 keep the menu in their own folder. A former system may have left one too.
+if [ -d /sys/firmware/efi ]; then
+    id=$(sed -n 's/^ID=//p' /etc/os-release | tr -dc a-z | sed s/rhel/redhat/)
+    own="$(dirname "$(readlink -f /etc/grub2-efi.cfg)") /boot/efi/EFI/$id" any='/boot/efi/EFI/*'
+fi
+for folder in ${own-} /boot/$tools /boot/grub ${any-} ''; do
+    grep -Eqs 'next_entry|custom.cfg' "$folder/grub.cfg" && break
 done
+for folder in $folder /boot/$tools /boot/grub; do [ ! -f "$folder/grub.cfg" ] || break; done
 [ -f "$folder/grub.cfg" ] || exit 0
 block=$(readlink -f "$folder/grubenv")
 [ -f "$block" ] || block=$folder
-printf '%s\\0' "$tools" "$folder" "$($tools-probe --target=fs "$block")" \\
-    "$(echo $($tools-probe --target=abstraction "$block"))" "$(cat "$folder/grub.cfg")" \\
-    "$([ ! -f "$block" ] || $tools-editenv "$block" list)"
+abstraction=$(echo $($tools-probe --target=abstraction "$block"))
+[ "$($tools-probe --target=device "$block" | wc -l)" -le 1 ] || : "${abstraction:=several disks}"
+printf '%s\\0' "$tools" "$folder" "$($tools-probe --target=fs "$block")" "$abstraction" \\
+    "$(cat "$folder/grub.cfg")" "$([ ! -f "$block" ] || $tools-editenv "$block" list)"
 """
 
 
@@ -44,12 +50,16 @@ class Grub:
 def find_grub(host: Host, stock: Cmdline) -> Grub | None:
     if stock.value("BOOT_IMAGE") is None:
         return None
+    if host.run("[ -s /etc/kernel/proxmox-boot-uuids ]").status == 0:
+        raise Unsuitable(
+            "proxmox-boot-tool keeps its GRUB menus on partitions that it alone mounts"
+        )
     fields = host.run(_PROBE, root=True).stdout.split("\0")[:-1]
     return Grub(*fields) if fields else None
 
 
-def grub_entry(host: Host, grub: Grub, stock: Cmdline) -> Entry:
-    entry = grub_syntax.find_entry(grub.config, stock)
+def grub_entry(host: Host, grub: Grub, stock: Cmdline, has_booted: bool = True) -> Entry:
+    entry = grub_syntax.find_entry(grub.config, stock, has_booted)
     if entry is None and grub.uses_bls:
         entry = _bls_entry(host, grub, without_device(stock.value("BOOT_IMAGE") or ""))
     if entry is None:
@@ -62,7 +72,7 @@ def grub_entry(host: Host, grub: Grub, stock: Cmdline) -> Entry:
 
 def grub_entry_of(host: Host, grub: Grub, stock: Cmdline, version: str) -> Entry:
     try:
-        return grub_entry(host, grub, as_if_booted(stock, version))
+        return grub_entry(host, grub, as_if_booted(stock, version), has_booted=False)
     except Unsuitable:
         raise Unsuitable(f"GRUB has no entry for the kernel {version}; run update-grub") from None
 
@@ -92,9 +102,16 @@ def _bls_entry(host: Host, grub: Grub, kernel: str) -> Entry | None:
 
 def read_bls(text: str) -> Entry:
     keys = re.findall(r"^\s*(\w+)\s+(.*\S)", text, re.M)
-    kernel = next((value for key, value in keys if key == "linux"), "")
-    initrds = [path for key, value in keys if key == "initrd" for path in value.split()]
-    return Entry(kernel, tuple(initrds))
+    kernels = [_paths(value) for key, value in keys if key in ("linux", "efi", "uki")]
+    initrds = [path for key, value in keys if key == "initrd" for path in _paths(value)]
+    return Entry(" ".join(kernels[0]) if kernels else "", tuple(initrds))
+
+
+def _paths(value: str) -> list[str]:
+    """systemd-boot also takes quotes, backslashes and no leading slash. GRUB takes variables."""
+    is_quoted = len(value) > 2 and value[0] == value[-1] and value[0] in "\"'"
+    paths = (one.replace("\\", "/") for one in ([value[1:-1]] if is_quoted else value.split()))
+    return [path if path[0] in "/$(" else f"/{path}" for path in paths]
 
 
 def locate(host: Host, entry: Entry, roots: tuple[str, ...] = ("/boot", "")) -> list[str]:
@@ -102,7 +119,7 @@ def locate(host: Host, entry: Entry, roots: tuple[str, ...] = ("/boot", "")) -> 
     paths = [without_device(path) for path in (entry.kernel, *entry.initrds)]
     lines = []
     for path in paths:
-        # The last serves a path that begins with a btrfs subvolume.
+        # The last serves a path that begins with a btrfs subvolume or a ZFS dataset.
         places = [*(root + path for root in roots), f"/boot/{path.rpartition('/')[2]}"]
         words = " ".join(map(quote, places))
         lines.append(f'for file in {words} ""; do [ ! -f "$file" ] || break; done; echo "$file"')

@@ -86,6 +86,7 @@ class Endpoint(Section):
 
 class Rebootable(Endpoint):
     allow_reboot: bool = False
+    allow_sealed_disk: bool = False
     boot: Literal["auto", "grub", "grub-persistent", "systemd-boot", "kexec"] = "auto"
     before: Script | None = None
     each_boot: Script | None = None

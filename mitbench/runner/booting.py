@@ -93,7 +93,15 @@ def _boot(machine: Machine, trial: Trial, usual: BootMethod) -> tuple[float, str
     # A reset early in a good boot looks like a panic. A hang is too dear to repeat, except in a
     # guest of ours, which may only have been slow.
     hung = machine.link.power_cycles > cycles and not machine.host.guest
-    if cmdline.fell_back(line, cmdline.parse(now.cmdline)) and not hung:
+    has_fallen_back = cmdline.fell_back(line, cmdline.parse(now.cmdline))
+    if has_fallen_back and method.window:
+        machine.booted = None
+        return seconds, (
+            f"the host came back on another boot entry, so the config's kernel did not start "
+            f"within {method.window} s. If the host takes longer than that to reach GRUB, "
+            "raise `reboot_timeout`"
+        )
+    if has_fallen_back and not hung:
         text = "it came back on another boot entry; trying the config once more"
         machine.reporter.warn("boot-retried", text)
         line, seconds, now = _reboot(machine, trial, method)
@@ -109,6 +117,7 @@ def _boot(machine: Machine, trial: Trial, usual: BootMethod) -> tuple[float, str
 
 def _reboot(machine: Machine, trial: Trial, method: BootMethod) -> tuple[Cmdline, float, Facts]:
     """Returns the line asked for, the seconds that the reboot took, and what has come up."""
+    machine.await_leave_to_reboot()
     record, stock, start = machine.record, machine.facts, time.monotonic()
     flags, marker = trial.config.flags(stock.arch), secrets.token_hex(6)
     line = cmdline.compose(

@@ -1,5 +1,6 @@
 """Getting a target back, after a reboot or a lost connection; by its power switch if need be."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from mitbench.boot.reboot import is_up, start_reboot
+from mitbench.boot.reboot import inhibitors, is_up, start_reboot
 from mitbench.errors import LoginRefused, TargetError, Unreachable
 from mitbench.events import Reporter
 from mitbench.hosts.host import Host
@@ -51,6 +52,18 @@ class Link:
 
     def reboot(self, script: str) -> None:
         self._wait(start_reboot(self.host, script))
+
+    def await_inhibitors(self, stop: Stop) -> str | None:
+        """Returns what still blocks a shutdown after `idle_timeout`."""
+        deadline, has_said = time.monotonic() + self.target.idle_timeout, False
+        while (found := inhibitors(self.host)) and time.monotonic() < deadline:
+            if not has_said:
+                self.reporter.say("waiting", f"waiting for {found[0]}, which blocks a shutdown")
+                has_said = True
+            if stop.requested:
+                break
+            time.sleep(2)
+        return found[0] if found else None
 
     def recover(self) -> None:
         self._wait(partial(is_up, self.host))

@@ -129,6 +129,16 @@ class Machine:
             raise Unreachable("it began to shut down")
         return ending
 
+    def await_leave_to_reboot(self) -> None:
+        self.fallback.keep_alive(silent_for=self.target.idle_timeout)
+        blocker = self.link.await_inhibitors(self.stop)
+        self.stop.check()
+        if blocker:
+            raise TargetError(
+                f"{blocker} blocks a shutdown, so it was not rebooted. End that, or raise "
+                "`idle_timeout` to wait longer"
+            )
+
     def read_boot_files(self) -> dict[str, str]:
         """A checksum of each thing of the owner's that the boot method touches."""
         script = self.checked.method.fingerprint_script() if self.checked.method else ""

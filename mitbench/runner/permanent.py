@@ -66,7 +66,9 @@ def _rewrite(machine: Machine, layout: Layout, plan: Record, insists: bool) -> s
     """Returns what is wrong with the new menu. If it `insists`, that menu is not installed."""
     machine.reporter.doing("changing the boot files")
     old, texts, before = layout.record, layout.texts_for(plan), dict(plan.before)
-    _write(machine, {path: text for path, text in texts.items() if text != layout.texts[path]})
+    _write(
+        machine, layout, {path: text for path, text in texts.items() if text != layout.texts[path]}
+    )
     problem = None
     if path := layout.menu_file:
         # A menu that someone has made anew since an earlier `apply` has no older self.
@@ -76,9 +78,9 @@ def _rewrite(machine: Machine, layout: Layout, plan: Record, insists: bool) -> s
         texts[path] = menu = menu or _generated(machine, layout)
         if (problem := layout.menu_problem(menu, plan.change)) and insists:
             return problem
-        _write(machine, {path: menu})
+        _write(machine, layout, {path: menu})
     after = {path: digest(text) for path, text in texts.items()}
-    _write(machine, {RECORD: replace(plan, before=before, after=after).text()})
+    _write(machine, layout, {RECORD: replace(plan, before=before, after=after).text()})
     return problem
 
 
@@ -91,14 +93,17 @@ def _generated(machine: Machine, layout: Layout) -> str:
     return b64decode(said).decode(errors="surrogateescape")
 
 
-def _write(machine: Machine, texts: Texts) -> None:
+def _write(machine: Machine, layout: Layout, texts: Texts) -> None:
     """The undo step leaves a file alone that someone else has written since."""
     for path, text in texts.items():
         copy = f'"$state/{_STEP}-{machine.record.steps}"'
         names = f"file={quote(path)} old={copy}.old new={copy}.new"
         content = b64encode((text or "").encode(errors="surrogateescape")).decode()
         backup = f'{names}\n[ ! -e "$file" ] || cp -pL "$file" "$old"'
-        backup += f'\nprintf %s {quote(content)} | base64 -d >"$new"' * (text is not None)
+        if path in layout.images:
+            backup += f'\ncat "$file" >"$new"\n{layout.image_script(path, text)}'
+        elif text is not None:
+            backup += f'\nprintf %s {quote(content)} | base64 -d >"$new"'
         undo = f"""{names}
 discard_draft "$file"
 if same "$new" "$file" || [ ! -e "$new" -a ! -e "$file" ]; then
@@ -114,6 +119,7 @@ sync
 
 
 def _reboot(machine: Machine) -> Facts:
+    machine.await_leave_to_reboot()
     machine.reporter.doing("rebooting")
     machine.link.reboot(machine.record.rebooting(REBOOT))
     if machine.fallback.last_contact is not None:

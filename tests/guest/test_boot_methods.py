@@ -1,16 +1,15 @@
 """Each boot method on a real guest. Other distributions' layouts are built inside Debian."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from mitbench.lab.platforms import PLATFORMS
 from tests.guest.machines import WITH_TOOLS, server
 from tests.helpers import command, stored
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
-OVMF = Path("/usr/share/OVMF")
 # The kernel says how much initrd it was given, which shows whether any image was lost.
 INITRD_SIZE = "dmesg | grep -o 'Freeing initrd memory: .*'"
 EARLY_IMAGES = """
@@ -95,14 +94,10 @@ sed -i '/BEGIN .*10_linux/,/END .*10_linux/c source $prefix/blscfg.cfg\nblscfg' 
         boots_and_restores(cli, host, "bls")
 
 
-def test_btrfs_is_refused_and_kexec_and_grub_persistent_serve(cli, second_disk):
+def test_kexec_and_grub_persistent_serve_on_request(cli, second_disk):
     with server(WITH_TOOLS, second_disk) as host:
         move_boot(host, "mkfs.btrfs -q")
-        matrix = cli.matrix(targets={"t": host.target()}, configs={"off": "mitigations=off"})
-        said = cli("run", matrix, "--yes", code=2).stderr
-        assert re.search("on btrfs.*`boot: kexec` works.*`boot: grub-persistent` works", said)
-
-        boots_and_restores(cli, host, "kexec", boot="kexec")
+        assert "resets no hardware" in boots_and_restores(cli, host, "kexec", boot="kexec")
         assert "BOOT_IMAGE" not in cli.export("kexec")[0]["cmdline"]
         said = boots_and_restores(cli, host, "persistent", boot="grub-persistent")
         assert "cannot fall back from a bad boot" in said
@@ -121,11 +116,7 @@ echo 'default *' >/mnt/loader/loader.conf
 printf '%s\\n' 'linux /linux' 'initrd /early.cpio' 'initrd /other.cpio' \\
     "options $(cut -d ' ' -f 2- /proc/cmdline)" >/mnt/loader/entries/debian.conf
 umount /mnt""")
-    firmware = (
-        *("-drive", f"if=pflash,format=raw,readonly=on,file={OVMF / 'OVMF_CODE_4M.fd'}"),
-        *("-drive", f"if=pflash,format=raw,snapshot=on,file={OVMF / 'OVMF_VARS_4M.fd'}"),
-    )
-    with server(WITH_TOOLS, second_disk + firmware) as host:
+    with server(WITH_TOOLS, (*second_disk, *PLATFORMS["uefi"].arguments)) as host:
         mount_at_boot(host, "/efi")
         host.sh("systemctl start second; bootctl set-oneshot debian.conf")
         variables = "cd /sys/firmware/efi/efivars; cksum LoaderEntry[DO]*"

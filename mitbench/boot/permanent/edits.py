@@ -82,9 +82,14 @@ def unquoted_words(defaults: str) -> list[str]:
 
 
 def _places(path: str, text: str) -> list[re.Match[str]]:
-    return [
-        *{DEFAULTS: _ASSIGNMENT, KERNEL_CMDLINE: _WHOLE_LINE}.get(path, _OPTIONS).finditer(text)
-    ]
+    if path == KERNEL_CMDLINE or is_image(path):
+        return [*_WHOLE_LINE.finditer(text)]
+    return [*(_ASSIGNMENT if path == DEFAULTS else _OPTIONS).finditer(text)]
+
+
+def is_image(path: str) -> bool:
+    """The text of a unified kernel image is the command line in it."""
+    return path.lower().endswith(".efi")
 
 
 def change_in(drop_in: str) -> Change | None:

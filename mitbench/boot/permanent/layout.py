@@ -2,9 +2,11 @@
 
 import re
 from base64 import b64decode
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from shlex import quote
 
+from mitbench.boot import uki
 from mitbench.boot.grub_syntax import find_entry, without_device
 from mitbench.boot.method import Unsuitable
 from mitbench.boot.permanent.edits import (
@@ -15,13 +17,14 @@ from mitbench.boot.permanent.edits import (
     Change,
     change_in,
     edited,
+    is_image,
     unquoted_words,
     words_in,
 )
 from mitbench.boot.permanent.menu import default_entry
 from mitbench.boot.permanent.record import RECORD, Record, Texts, digest
-from mitbench.boot.stock_entry import Grub, find_grub, read_bls
-from mitbench.boot.systemd_boot import find_systemd_boot
+from mitbench.boot.stock_entry import Grub, find_grub, locate, read_bls
+from mitbench.boot.systemd_boot import Booted, find_systemd_boot
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline, Token, parse
 
@@ -40,9 +43,11 @@ class Layout:
     """Where grub.cfg has the flags, and so has to be made anew."""
     menu: str = ""
     entry: str = ""
-    """Otherwise, the BLS file of the running kernel."""
+    """Otherwise, the BLS file of the running kernel, or its unified image."""
     has_one_shot: bool = False
     """Of the owner's, which a reboot would use up."""
+    images: Mapping[str, uki.Section] = field(default_factory=dict)
+    """Where each unified kernel image among the `texts` has its command line."""
 
     @property
     def menu_file(self) -> str:
@@ -68,7 +73,14 @@ class Layout:
             is_ours = is_like or path in (DEFAULTS, KERNEL_CMDLINE)
             changes[path] = Change.between(words, wanted) if is_ours else Change()
         changes |= {DROP_IN: change} if DROP_IN in texts else {}
-        return Record(name, change, texts, {}, changes)
+        plan = Record(name, change, texts, {}, changes)
+        for path in self.images:
+            self.image_script(path, self.texts_for(plan)[path])
+        return plan
+
+    def image_script(self, path: str, text: str | None) -> str:
+        """Raises Unsuitable if the text does not fit."""
+        return uki.rewriting_script(self.texts[path] or "", self.images[path], text or "")
 
     def texts_for(self, plan: Record) -> dict[str, str | None]:
         own = self.record.taken_back(self.texts).items()
@@ -124,8 +136,9 @@ def read_layout(host: Host, stock: Cmdline) -> Layout:
         raise Unsuitable(f"its boot entries are written by another tool ({other}); use that")
     record = Record.read(_read(host, [RECORD]).get(RECORD))
     if booted := find_systemd_boot(host):
-        if not read_bls(booted.text).kernel:
-            raise Unsuitable(f"it booted {booted.id}, which is no entry file with a `linux` line")
+        booted.require_entry()
+        if booted.is_unified and not words_in("", booted.text):
+            return _with_images(host, booted, record, stock)
         return _with_entries(host, booted.root, [], read_bls(booted.text).kernel, record, stock)
     if not (grub := find_grub(host, stock)):
         raise Unsuitable("it was not booted by GRUB or systemd-boot")
@@ -160,24 +173,45 @@ def _with_entries(
     """As grubby does it. kernel-install gives a new kernel the flags of /etc/kernel/cmdline, or
     else those of the running one."""
     found = _read(host, [f"{quote(root)}/loader/entries/*.conf"])
-    texts = _read(host, [*more, KERNEL_CMDLINE, _VENDORS_CMDLINE])
-    if texts.pop(_VENDORS_CMDLINE, None) is not None and KERNEL_CMDLINE not in texts:
-        raise Unsuitable(f"new kernels would get {_VENDORS_CMDLINE}; copy it to {KERNEL_CMDLINE}")
-
+    texts = _for_new_kernels(host, more)
     lines = {path: _as_line(words_in(path, text)) for path, text in found.items()}
-
-    def system_of(line: Cmdline) -> object:
-        return line.value("root"), line.value("rootflags")
-
     kernels = {path: read_bls(text).kernel for path, text in found.items()}
     if not (running := [path for path, one in kernels.items() if one and kernel.endswith(one)]):
         raise Unsuitable(f"no file in {root}/loader/entries names the running kernel, {kernel}")
     own = min(running, key=lambda path: len({*lines[path].kernel} ^ {*stock.kernel}))
     # Another system may share the partition.
     ours = (
-        path for path in found if kernels[path] and system_of(lines[path]) == system_of(lines[own])
+        path
+        for path in found
+        if kernels[path] and _system_of(lines[path]) == _system_of(lines[own])
     )
     return Layout(texts | {path: found[path] for path in ours}, record, stock, entry=own)
+
+
+def _with_images(host: Host, booted: Booted, record: Record, stock: Cmdline) -> Layout:
+    own, *_ = locate(host, read_bls(booted.text), (booted.root,))
+    texts, images = _for_new_kernels(host, []), {}
+    for path in dict.fromkeys([own, *filter(is_image, booted.images)]):
+        try:
+            text, section = uki.read_cmdline(host, path)
+        except Unsuitable:
+            if path == own:
+                raise
+            continue
+        if path == own or _system_of(parse(text)) == _system_of(stock):
+            texts[path], images[path] = text, section
+    return Layout(texts, record, stock, entry=own, images=images)
+
+
+def _for_new_kernels(host: Host, more: list[str]) -> dict[str, str]:
+    texts = _read(host, [*more, KERNEL_CMDLINE, _VENDORS_CMDLINE])
+    if texts.pop(_VENDORS_CMDLINE, None) is not None and KERNEL_CMDLINE not in texts:
+        raise Unsuitable(f"new kernels would get {_VENDORS_CMDLINE}; copy it to {KERNEL_CMDLINE}")
+    return texts
+
+
+def _system_of(line: Cmdline) -> object:
+    return line.value("root"), line.value("rootflags")
 
 
 def _read(host: Host, patterns: list[str]) -> dict[str, str]:

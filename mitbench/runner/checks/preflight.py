@@ -8,8 +8,9 @@ from shlex import quote
 
 from mitbench import probes
 from mitbench.boot.detect import choose_method
-from mitbench.boot.method import REBOOT_HAZARDS, Unsuitable
-from mitbench.diagnostics import Diagnostic, error, warning
+from mitbench.boot.hazards import find_hazards
+from mitbench.boot.method import Unsuitable
+from mitbench.diagnostics import Diagnostic, error, info, warning
 from mitbench.hosts.facts import Facts, is_this_machine
 from mitbench.kernel import cmdline
 from mitbench.knobs.catalogue import KNOBS, clash, obstacle
@@ -117,7 +118,7 @@ def _check_knobs(machine: Machine, found: Preflight, needs: Requirements) -> Pre
 
 
 def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Preflight:
-    host, facts, matrix = machine.host, found.facts, machine.matrix
+    host, facts, matrix, target = machine.host, found.facts, machine.matrix, machine.target
     if is_this_machine(facts.boot_id):
         text = "it is the machine that mitbench runs on, which is never rebooted."
         return _with(found, error("own-machine", f"{text} Run mitbench on another machine"))
@@ -133,15 +134,25 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
         return found
     said = list(configs.check_flags(matrix, facts, is_resumed))
     try:
-        method = choose_method(machine.target.boot, host, cmdline.parse(facts.cmdline))
+        method = choose_method(
+            target.boot, host, cmdline.parse(facts.cmdline), target.reboot_timeout
+        )
     except Unsuitable as why:
         return _with(found, error("cannot-boot", f"cannot boot it with other flags: {why}"), *said)
-    hazards = host.run(REBOOT_HAZARDS, what="look for hazards", root=True).stdout.splitlines()
+    kernels, missing = configs.find_kernels(host, matrix, facts, method)
+    has_other_kernel = any(version != facts.kernel for version, _ in kernels.values())
+    said += find_hazards(host, has_other_kernel).diagnostics(target.allow_sealed_disk)
+    hazards = [method.warning]
     if machine.role is Role.HYPERVISOR:
         stopped = ", ".join([machine.reporter.target, *matrix.siblings_of(machine.reporter.target)])
         hazards.append(f"each reboot takes all its guests down; mitbench stops {stopped}")
-    said += [warning("reboot-hazard", text) for text in (method.warning, *hazards) if text]
-    kernels, missing = configs.find_kernels(host, matrix, facts, method)
+    said += [warning("reboot-hazard", text) for text in hazards if text]
+    if method.window:
+        text = (
+            f"GRUB cannot write there, so a config's entry holds for {method.window} s by the "
+            "hardware clock, half of `reboot_timeout`. A bad boot is repeated until then"
+        )
+        said.append(info("boot-window", text))
     return replace(_with(found, *said, *missing), method=method, kernels=kernels)
 
 

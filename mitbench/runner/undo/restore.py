@@ -93,6 +93,9 @@ def _replay(folder: StateFolder, owner: Owner, link: Link) -> Facts:
             raise TargetError("it needs a reboot, and mitbench never reboots its own machine")
         if folder.uid:
             raise TargetError("its record asks for a reboot, which no run without root can need")
+        if blocker := link.await_inhibitors(link.abandon):
+            text = f"{blocker} still blocks a shutdown, but its mitigations must come back"
+            link.reporter.warn("inhibitor-overruled", text)
         link.reporter.say("rebooting", "rebooting to the stock command line")
         link.reboot(reboot_script(folder, owner, REBOOT))
         # `after` may need the host's services.

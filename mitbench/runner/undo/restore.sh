@@ -52,7 +52,13 @@ if [ -e "$state/rebooted" ] && { grep -q 'mitbench\.boot=' /proc/cmdline ||
     [ "${1-}" != --no-reboot ] || exit 10
     [ -e "$state/restoring" ] || : >"$state/restoring"
     echo "Rebooting to the stock kernel flags."
-    if [ -d /run/systemd/system ]; then systemctl reboot; else reboot; fi
+    # What blocks a shutdown, such as a package manager, gets two minutes to end.
+    for _ in $(seq 24); do
+        busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \
+            org.freedesktop.login1.Manager BlockInhibited 2>/dev/null | grep -q shutdown || break
+        sleep 5
+    done
+    if [ -d /run/systemd/system ]; then systemctl reboot -i; else reboot; fi
     exit 10
 fi
 

@@ -15,6 +15,9 @@ last_contact() { { read -r last rest <$contact; } 2>/dev/null; last=${last%.*}; 
 # A job ends by its own deadline, so one that runs is healthy, however long it takes.
 job_runs() { grep -qs 'mitbench-timer [$]status' /proc/[0-9]*/cmdline; }
 
+# An entry that GRUB cannot clear by itself goes as soon as it has booted.
+[ ! -e "$state/when-booted" ] || sh "$state/when-booted"
+
 # A restore that has begun goes on at once on the stock boot.
 if [ ! -e "$state/restoring" ] || grep -q 'mitbench\.boot=' /proc/cmdline; then
     now; busy=$now; last=0; overdue=
