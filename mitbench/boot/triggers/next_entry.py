@@ -23,7 +23,8 @@ put_env() {
         put "$1" grubenv
     fi
 }
-list_env() { [ ! -e grubenv ] || $editenv grubenv list; }
+# It heeds an env_block only when it is given the file by its usual path.
+list_env() { [ ! -e grubenv ] || $editenv "$PWD/grubenv" list; }
 is_whole() { list_env >/dev/null 2>&1; }
 # Just after a boot, one of the system's services may be in the middle of writing it.
 mend_env() {
@@ -31,6 +32,7 @@ mend_env() {
 }
 next_entry() { list_env | sed -n 's/^next_entry=//p'; }
 edit_env() {
+    if [ -n "$has_block" ]; then $editenv "$PWD/grubenv" "$@"; return; fi
     rm -f "$state/env"
     [ ! -e grubenv ] || cat grubenv >"$state/env"
     $editenv "$state/env" "$@"
@@ -68,7 +70,8 @@ class NextEntry(Trigger):
         return "set next_entry=", f"save_env {place}next_entry"
 
     def _with_functions(self, script: str) -> str:
-        return f"entry={ENTRY_ID} editenv={self.tools}-editenv{_GRUBENV}{script}"
+        names = f"entry={ENTRY_ID} editenv={self.tools}-editenv has_block={'yes' * self.has_block}"
+        return f"{names}{_GRUBENV}{script}"
 
     def backup_script(self) -> str:
         return self._with_functions("""
