@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import unified_diff
+from functools import cached_property
 from pathlib import Path
 from shlex import join
 
@@ -23,10 +24,12 @@ from mitbench.matrix.load import load_matrix, load_targets
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import make_plan
 from mitbench.matrix.trial import Trial
+from mitbench.runner import permanent
 from mitbench.scheduling import Executes, Requirements
-from mitbench.studies.applying import opened
+from mitbench.studies.applying import account_of
 from mitbench.studies.runs import describe
 
+NOT_REBOOTED = permanent.NOT_REBOOTED
 _ALLOWED_KEYS = {"cmdline", "preset", "env"}
 
 
@@ -43,22 +46,25 @@ class Application:
 
     @classmethod
     def of(
-        cls, file: Path, name: str | None, request: Request, controls: Controls
+        cls, file: Path, name: str | None, request: Request, controls: Controls, here: bool = False
     ) -> "Application":
         """Without a config's name, it is for an undo."""
-        matrix = _narrowed(file, name, request.targets)
+        matrix = _narrowed(file.absolute() if here else file, name, request.targets, here)
         (target,) = matrix.targets
         if matrix.targets[target].qemu and not request.dry_run:
             raise InputError(
                 f"{target} is thrown away after each run, so no flag can stay on it. To try this "
                 "on a guest, use `mitbench lab up`"
             )
-        with open_host(HostName(str(file), None, None, (target,)), controls) as host:
+        named = (
+            HostName(None, None, None, ()) if here else HostName(str(file), None, None, (target,))
+        )
+        with open_host(named, controls) as host:
             facts = read_facts(host)
-            if is_this_machine(facts.boot_id) and not request.dry_run:
+            if is_this_machine(facts.boot_id) and not (request.dry_run or here):
                 raise InputError(
-                    f"{target} is the machine that mitbench runs on, which is never rebooted. Run "
-                    "mitbench on another machine, or do what --print shows"
+                    f"{target} is the machine that mitbench runs on, which is never rebooted "
+                    "unasked. Add --here, or do what --print shows"
                 )
             if (stock := parse(facts.cmdline)).value(MARKER):
                 raise InputError(f"{target} runs with the flags of a run; use `mitbench restore`")
@@ -103,6 +109,11 @@ class Application:
         return " ".join(str(token) for token in own if token not in self.flags.kernel)
 
     @property
+    def undo_command(self) -> str:
+        place = ["--here"] if self.matrix.is_here else ["--target", self.target]
+        return join(["mitbench", "apply", str(self.matrix.file), *place, "--undo"])
+
+    @property
     def is_in_force(self) -> bool:
         is_running = not self.dropped and {*self.flags.kernel} <= {*self.layout.stock.kernel}
         return is_running and self.layout.texts_for(self.plan) == self.layout.texts
@@ -130,7 +141,7 @@ class Application:
             lines += ["Then run, as root:", f"    {command}"]
         return "\n".join([*lines, "Then reboot, and look at `mitbench status`."])
 
-    def try_out(self, controls: Controls) -> tuple[Outcome, list[str], list[str]]:
+    def try_out(self, controls: Controls) -> tuple[Outcome, list[str]]:
         """One boot with the flags, and one back. Also returns what they open and close."""
         seen: list[Observed] = []
 
@@ -138,10 +149,8 @@ class Application:
             seen.append(Observed.of(executor.boot(self.trial)))
 
         outcome = self._carry_out(boot, "twice, to try the flags and to return", controls)
-        if not seen:
-            return outcome, [], []
         stock = Observed.of(vars(self.facts))
-        return outcome, list(opened(stock, seen[0])), list(opened(seen[0], stock))
+        return outcome, account_of(self.dropped, stock, seen[0]) if seen else []
 
     def make_permanent(self, controls: Controls) -> Outcome:
         def step(executor: Executes) -> None:
@@ -153,20 +162,32 @@ class Application:
         """Also returns why the flags are still in force, if they are."""
         for hazard in self.hazards.diagnostics(allow_sealed=True):
             controls.emit(hazard.about(self.target))
-        question = f"Reboot {self.target} ({self.facts.hostname}) once, to end those flags now?"
-        is_allowed = self.request.yes or self.matrix.targets[self.target].allow_reboot
-        may_reboot, said = is_allowed or controls.prompts.confirm(question), list[str | None]()
+        may_reboot, said = not self.matrix.is_here and self.may_reboot(controls), list[str | None]()
         outcome = self._carry_out(lambda one: said.append(one.unapply(may_reboot)), "", controls)
         return outcome, said[0] if said else None
 
-    def _carry_out(self, step: Callable[[Executes], None], how: str, controls: Controls) -> Outcome:
+    def may_reboot(self, controls: Controls) -> bool:
+        question = f"Reboot {self.target} ({self.facts.hostname}) once, to end those flags now?"
+        is_allowed = self.matrix.targets[self.target].allow_reboot and not self.matrix.is_here
+        return self.request.yes or is_allowed or controls.prompts.confirm(question)
+
+    @cached_property
+    def _needs(self) -> Requirements:
         plan = make_plan(self.matrix)
-        needs = Requirements(plan, describe(plan, [self.target]), how, is_stored=False)
+        return Requirements(plan, describe(plan, [self.target]), "", is_stored=False)
+
+    def in_one_run(
+        self, step: Callable[[Executes], None], request: Request, controls: Controls
+    ) -> Outcome:
+        return OneStep(self._needs, step).on(self.target, request, controls)
+
+    def _carry_out(self, step: Callable[[Executes], None], how: str, controls: Controls) -> Outcome:
+        needs = replace(self._needs, reboots=how)
         return OneStep(needs, step).on(self.target, self.request, controls)
 
 
-def _narrowed(file: Path, name: str | None, targets: tuple[str, ...]) -> Matrix:
-    written = load_matrix(file) if name else load_targets(file)
+def _narrowed(file: Path, name: str | None, targets: tuple[str, ...], here: bool) -> Matrix:
+    written = load_matrix(file, here=here) if name else load_targets(file, here)
     if name and name not in written.configs:
         raise InputError(f"{file} has no config '{name}'. {did_you_mean(name, written.configs)}")
     config = written.configs[name] if name else Config()

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from mitbench.api.checking import matrix_errors, refusal
+from mitbench.api.consent import ask_consent, consent
 from mitbench.api.request import Outcome, Request
 from mitbench.api.survey import Survey
 from mitbench.controls import Controls
 from mitbench.diagnostics import Diagnostic, info, warning
-from mitbench.errors import Exit, InputError, Undone
+from mitbench.errors import Exit, Undone
 from mitbench.log import RunLog, thread_pool
-from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.checks.sharing import lanes
 from mitbench.runner.executor import Executor
@@ -37,10 +37,11 @@ def carry_out(
     """Raises InputError for whatever keeps the run from beginning. The rest is in the outcome."""
     if problems := list(matrix_errors(matrix, is_resumed=resuming is not None)):
         raise refusal(problems)
-    consent = partial(_consent, request, controls)
     with RunLog() as log, ExitStack() as stack:
-        may_change = None if request.dry_run else consent
-        connector = Connector(matrix, controls, stack, request.install, resuming, may_change)
+        may_change = None if request.dry_run else partial(consent, request, controls)
+        connector = Connector(
+            matrix, controls, stack, request.install, resuming, may_change, request.stay
+        )
         survey = Survey(connector, names)
         # A hypervisor was restored so that its guest could be checked, and that has failed.
         if (outcome := _outcome(None, False, survey.lost)).exit_code == Exit.NOT_RESTORED:
@@ -53,7 +54,7 @@ def carry_out(
             controls.emit(one)
         if request.dry_run:
             return Outcome(Exit.DONE)
-        _ask_consent(survey, needs, consent)
+        ask_consent(survey, needs, request, controls)
         controls.before_changes()
         if any(machine.checked.leftover for machine in survey.machines):
             _supervise(partial(_clear_leftovers, survey, needs, shown, controls), controls)
@@ -63,7 +64,7 @@ def carry_out(
         copy = matrix_copy(matrix, path)
         with RunWriter(path, needs.info, copy, matrix.file, matrix.mask) as store:
             log.write_to(path / folder.LOG)
-            if needs.is_stored:
+            if needs.is_stored and not request.is_continued:
                 controls.emit(info("saving", f"Saving to {path}"))
             executors = {one.name: Executor(one, needs, store) for one in survey.testbeds}
             scheduler.begin([*executors.values()])
@@ -101,29 +102,6 @@ def _refuse_problems(survey: Survey, said: list[Diagnostic], controls: Controls)
         text = f"{one.subject} is left out, and the others go on: {one.message}"
         controls.emit(warning("left-out", text))
     return set(said)
-
-
-def _consent(request: Request, controls: Controls, title: str, target: Target, how: str) -> None:
-    is_given = request.yes or target.allow_reboot or target.qemu
-    if not (is_given or controls.prompts.confirm(f"Reboot {title} {how}?")):
-        raise InputError(
-            f"{title} may not be rebooted, so nothing was changed. To allow it, pass --yes, or set "
-            "`allow_reboot: true` on it"
-        )
-
-
-def _ask_consent(
-    survey: Survey, needs: Requirements, consent: Callable[[str, Target, str], None]
-) -> None:
-    for machine in survey.machines:
-        checked = machine.checked
-        reasons = (
-            [f"once to restore it after {checked.leftover}"] if checked.leftover_reboots else []
-        )
-        reasons += [needs.reboots] if checked.reboots else []
-        if reasons:
-            how = f"({checked.facts.hostname}) {', and '.join(reasons)}"
-            consent(machine.title, machine.target, how)
 
 
 def _clear_leftovers(

@@ -17,7 +17,7 @@ from mitbench.matrix.load import Mode, load_matrix
 from mitbench.matrix.model import Matrix
 from mitbench.report.plan import plan_text
 from mitbench.scheduling import Requirements
-from mitbench.store.folder import QUESTION
+from mitbench.store.folder import QUESTION, read_info
 from mitbench.studies.rounds import Extent, Rounds, Study
 from mitbench.studies.runs import find_run
 
@@ -30,6 +30,10 @@ def run(
 ) -> Outcome:
     mode: Mode = "flags" if study else "whole"
     command = study.name if study else "run"
+    if request.out and request.is_continued:
+        begun = read_info(request.out)
+        scheduler = Rounds(matrix, begun.targets, extent, begun, study, lambda needs: None)
+        return carry_out(matrix, begun.targets, scheduler, request, begun.id, controls)
     fetch_sources(matrix, controls)
     out, earlier, matrix = find_run(matrix, request.out, request.resume, command, mode)
     names = matrix.choose_targets(request.targets or (earlier.targets if earlier else ()))
@@ -72,7 +76,11 @@ def attribute(file: Path, request: Request, extent: Extent, controls: Controls) 
 
 
 def advise(
-    file: Path, question: "Question | None", request: Request, extent: Extent, controls: Controls
+    matrix: Matrix,
+    question: "Question | None",
+    request: Request,
+    extent: Extent,
+    controls: Controls,
 ) -> Outcome:
     """A run that is resumed knows its question. May raise NothingToMeasure."""
     from mitbench.studies.advise.candidates import choose_configs
@@ -82,6 +90,5 @@ def advise(
             raise InputError("there is no run to resume; start one with --untrusted")
         return choose_configs(question, machines)
 
-    matrix = load_matrix(file, mode="flags")
     study = Study("advise", choose, asdict(question) if question else None)
     return run(matrix, request, extent, controls, study)

@@ -28,6 +28,8 @@ class OneStep:
         return True
 
     def on(self, target: str, request: Request, controls: Controls) -> Outcome:
+        if request.stay:
+            return carry_out(self.needs.plan.matrix, [target], self, request, None, controls)
         with TemporaryDirectory(prefix="mitbench-apply-") as scratch:
             request = replace(request, out=Path(scratch))
             outcome = carry_out(self.needs.plan.matrix, [target], self, request, None, controls)

@@ -4,8 +4,12 @@ import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mitbench.diagnostics import Diagnostic
+
+if TYPE_CHECKING:
+    from mitbench.runner.here.stay import Stay
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,14 @@ class Request:
     max_time: float | None = None
     dry_run: bool = False
     """It ends after the checks."""
+    stay: "Stay | None" = None
+    """For a run that reboots the machine that mitbench runs on."""
     began: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_continued(self) -> bool:
+        """From the boot before, which has done the checks."""
+        return bool(self.stay and self.stay.kept)
 
     @property
     def deadline(self) -> float:

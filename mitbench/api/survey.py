@@ -69,6 +69,8 @@ class Survey:
         """`again` after a restore, which has changed the facts."""
 
         def inspect(testbed: Testbed, machine: Machine) -> None:
+            if machine.stay and machine.stay.kept:
+                return
             facts = read_facts(machine.host) if again else machine.facts
             resuming, may_install = self.connector.resuming, self.connector.may_install
             pinned = needs.info.parts.get(needs.info.series_of(testbed.name), {})

@@ -65,6 +65,14 @@ class BootMethod(ABC):
         """The same method, arming another installed kernel. Changes nothing."""
         raise Unsuitable(f"`boot: {self.name}` cannot choose a kernel; use grub or kexec")
 
+    def line_for(self, wanted: Cmdline) -> Cmdline:
+        """What the next boot can be given of it."""
+        return wanted
+
+    def advice(self, cmdline: Cmdline) -> str:
+        """For someone who reboots by hand."""
+        return "The next boot is armed. Reboot, and let the boot loader choose by itself."
+
     @abstractmethod
     def backup_script(self) -> str:
         """Copies into $state what the undo scripts need. Changes nothing else."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
+from mitbench.cli.here import become_root, carry_on, here_options
 from mitbench.cli.machine import Named, machine_options
 from mitbench.cli.measuring import at_the_terminal, boots_option, conclude, run_options
 from mitbench.cli.options import Percent
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mitbench.studies.advise.advice import Advice, Question
     from mitbench.studies.advise.decision import Decision
 
+_BUILT_IN = Path("the built-in matrix")
 _QUESTIONS = (
     "Does code that you do not trust run directly on this machine? Containers, browsers, CI jobs "
     "and other people's logins count.",
@@ -41,7 +43,9 @@ _QUESTIONS = (
     "--measure",
     metavar="MATRIX",
     type=click.Path(path_type=Path),
-    help="Measure each choice on this matrix's targets and workloads.",
+    is_flag=False,
+    flag_value=_BUILT_IN,
+    help="Measure each choice on this matrix's targets and workloads. --here needs no matrix.",
 )
 @click.option("--ceiling", is_flag=True, help="Measure mitigations=off too.")
 @click.option(
@@ -49,6 +53,7 @@ _QUESTIONS = (
 )
 @run_options
 @boots_option
+@here_options
 @outlet_options()
 def advise(
     machine: Named,
@@ -71,6 +76,7 @@ def advise(
       mitbench advise admin@db1.example --untrusted guests
       mitbench advise --from lscpu.txt --kernel 6.12 --untrusted programs
       mitbench advise --untrusted guests --measure matrix.yaml -o advice.html
+      sudo mitbench advise --untrusted programs --measure --here
     """
     from mitbench.studies.advise import advice as study
 
@@ -85,6 +91,14 @@ def advise(
     given = [name for name, one in (options | {"ceiling": ceiling}).items() if one]
     if given and not measure:
         raise InputError(f"--{given[0]} goes with --measure MATRIX; add that, or leave it out")
+    if not options["here"] and (options["manual"] or measure == _BUILT_IN):
+        raise InputError(
+            "add --here" if options["manual"] else "give --measure a MATRIX, or add --here"
+        )
+    if options["here"]:
+        if outlet != Outlet():
+            raise InputError("with --here, the reports go to the run folder; drop -o and --format")
+        become_root()
     if measure:
         asked = (
             study.Question(untrusted or _ask(), keep_smt, ceiling)
@@ -102,7 +116,7 @@ def advise(
     seen = replace(seen, kernel=version[0]) if kernel and version else seen
     name = about.get("host") or str(machine.dump or machine.host or "This machine")
     matrix = machine.host if re.search(r"\.ya?ml$", machine.host or "") else None
-    _show(outlet, study.advise(seen, question), None, name, matrix or "matrix.yaml")
+    _show(outlet, study.advise(seen, question), None, name, [matrix or "matrix.yaml"])
 
 
 def _ask() -> str:
@@ -124,19 +138,31 @@ def _measure(
     margin: float,
     outlet: Outlet,
     boots: int | None,
+    here: bool,
+    manual: bool,
     **options: Any,
 ) -> None:
     from mitbench.api import measuring
     from mitbench.api.request import Request
+    from mitbench.matrix.load import load_matrix
     from mitbench.studies.advise.candidates import NothingToMeasure
     from mitbench.studies.advise.decision import unmeasured
     from mitbench.studies.rounds import Extent
 
+    request, extent = Request(**options), Extent(boots)
     try:
+        if here:
+            from mitbench.api import here_jobs
+
+            own = None if file == _BUILT_IN else file
+            carry_on(partial(here_jobs.advise, own, question, margin, request, extent, manual))
+        matrix = load_matrix(file, mode="flags")
         with at_the_terminal() as (controls, signals):
-            outcome = measuring.advise(file, question, Request(**options), Extent(boots), controls)
+            outcome = measuring.advise(matrix, question, request, extent, controls)
     except NothingToMeasure as end:
-        _show(outlet, end.advice, unmeasured(end.advice), file.stem, str(file))
+        _show(
+            outlet, end.advice, unmeasured(end.advice), "here" if here else file.stem, [str(file)]
+        )
         return
     conclude(outcome, signals, partial(_report, outlet, margin))
 
@@ -153,11 +179,12 @@ def _report(outlet: Outlet, margin: float, folder: Path, untrusted: str | None =
     if untrusted not in (None, advice.question.untrusted):
         raise InputError(f"{folder} was measured for {advice.question.untrusted}; name a matrix")
     decision = decide(advice, info.study["advise"], read_run(folder), margin)
-    _show(outlet, advice, decision, ", ".join(info.targets), info.matrix_file or "matrix.yaml")
+    matrix = [info.matrix_file or "matrix.yaml", *["--here"] * info.is_here]
+    _show(outlet, advice, decision, ", ".join(info.targets), matrix)
 
 
 def _show(
-    outlet: Outlet, advice: "Advice", decision: "Decision | None", name: str, matrix: str
+    outlet: Outlet, advice: "Advice", decision: "Decision | None", name: str, matrix: list[str]
 ) -> None:
     from mitbench.report import advice as report
 

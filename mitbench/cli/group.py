@@ -15,6 +15,7 @@ from mitbench.cli import (
     check,
     export,
     gate,
+    here,
     history,
     import_,
     init,
@@ -35,7 +36,7 @@ from mitbench.text import about
 UNEXPECTED = "mitbench has met a fault of its own"
 _HELP = ["-h", "--help"]
 _SECTIONS: dict[str, list[click.Command]] = {
-    "Measure": [init.init, check.check, run.run, restore.restore],
+    "Measure": [here.here, init.init, check.check, run.run, restore.restore],
     "Read results": [report.report, export.export, import_.import_],
     "Decide": [status.status, advise.advise, apply.apply],
     "Go deeper": [attribute.attribute, predict.predict, tune.tune],
@@ -128,7 +129,11 @@ def mitbench() -> None:
     """Measure what Linux's CPU-vulnerability mitigations cost on your own machines.
 
     \b
-    Start with:
+    For the machine that you type on:
+      sudo mitbench here          reboot, measure, restore, report
+
+    \b
+    For another machine:
       mitbench init               write matrix.yaml, then edit it
       mitbench check matrix.yaml  see the plan, and what the targets lack
       mitbench run matrix.yaml    reboot, measure, restore, report

@@ -79,8 +79,8 @@ def _misfit(target: Target, name: str, config: Config) -> tuple[str, str] | None
         return "hypervisor", f"the config '{name}' sets the hypervisor's flags; name it here"
     if target.local and config.needs_boot:
         return "local", (
-            f"a local target is never rebooted, but the config '{name}' needs a boot. Reach this "
-            "machine from another with `ssh:`, or try `qemu: {}`"
+            f"a local target is never rebooted, but the config '{name}' needs a boot. Use `sudo "
+            "mitbench here MATRIX`, reach this machine from another with `ssh:`, or try `qemu: {}`"
         )
     if target.qemu:
         guest = target.qemu.changed_by(config.qemu)

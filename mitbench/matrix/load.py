@@ -38,18 +38,19 @@ baseline: all but the knobs, which it chooses itself; configs are optional
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def load_matrix(file: Path, mode: Mode = "whole") -> Matrix:
-    return parse_matrix(_read(file), file, mode)
+def load_matrix(file: Path, mode: Mode = "whole", here: bool = False) -> Matrix:
+    """`here` puts this machine in place of its targets."""
+    return parse_matrix(_read(file), file, mode, here)
 
 
-def load_targets(file: Path) -> Matrix:
+def load_targets(file: Path, here: bool = False) -> Matrix:
     """The machines alone, so that nothing else can stand in the way of a restore."""
     with _refusing(file):
-        return _parse_targets(_read(file), file)
+        return _parse_targets(_read(file), file, here)
 
 
-def _parse_targets(text: str, file: Path) -> Matrix:
-    tree, keys = _tree(text, file), tuple(Machines.model_fields)
+def _parse_targets(text: str, file: Path, here: bool) -> Matrix:
+    tree, keys = _tree(text, file, here), tuple(Machines.model_fields)
     mask = Mask.of(tree.data)
     tree.data = {key: tree.data[key] for key in keys if key in tree.data}
     tree.problems = [problem for problem in tree.problems if problem.key.startswith(keys)]
@@ -58,7 +59,7 @@ def _parse_targets(text: str, file: Path) -> Matrix:
     targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
     if tree.problems:
         raise _refusal(file, tree.problems)
-    return Matrix(file, text, file.stem, targets, clients=clients, mask=mask)
+    return Matrix(file, text, file.stem, targets, clients=clients, mask=mask, is_here=here)
 
 
 def _read(file: Path) -> str:
@@ -75,21 +76,27 @@ def _refusing(file: Path) -> Iterator[None]:
         raise InputError(f"the first {_refusal(file, error.problems)}") from None
 
 
-def _tree(text: str, file: Path) -> Tree:
+def _tree(text: str, file: Path, here: bool) -> Tree:
     tree = read_tree(text)
     if not isinstance(tree.data, dict):
         message = "a matrix has the keys targets, configs and workloads; see `mitbench init`"
         raise _refusal(file, [Problem(1, "", message)])
+    if here:
+        # A `local` target may have hooks and timeouts.
+        targets = tree.data["targets"] if isinstance(tree.data.get("targets"), dict) else {}
+        own = (pair for pair in targets.items() if isinstance(pair[1], dict) and "local" in pair[1])
+        name, keys = next(own, ("here", {}))
+        tree.data["targets"] = {name: keys | {"local": True, "allow_changes": True}}
     return tree
 
 
-def parse_matrix(text: str, file: Path, mode: Mode = "whole") -> Matrix:
+def parse_matrix(text: str, file: Path, mode: Mode = "whole", here: bool = False) -> Matrix:
     with _refusing(file):
-        return _parse(text, file, mode)
+        return _parse(text, file, mode, here)
 
 
-def _parse(text: str, file: Path, mode: Mode) -> Matrix:
-    tree = _tree(text, file)
+def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
+    tree = _tree(text, file, here)
     mask = Mask.of(tree.data)
     if mode == "flags":
         kept = {key: one for key, one in tree.data.items() if key not in _ABOUT_CONFIGS}
@@ -107,14 +114,18 @@ def _parse(text: str, file: Path, mode: Mode) -> Matrix:
     warnings = fit.lint_flags(tree, targets, design)
     knobs = reader.knobs()
     find_unexpanded(tree)
-    fit.check_knobs(tree, knobs, targets, design, workloads)
-    fit.check_configs(tree, targets, configs)
+    # Under `here`, this machine can do all that another can.
+    able = {
+        n: one.model_copy(update={"local": False}) if here else one for n, one in targets.items()
+    }
+    fit.check_knobs(tree, knobs, able, design, workloads)
+    fit.check_configs(tree, able, configs)
     fit.check_clients(tree, targets, clients, workloads)
     fit.check_databases(tree, workloads)
     if outline is None or tree.problems:
         raise _refusal(file, tree.problems + tree.mistakes)
     # A local target goes without the knobs that need a boot.
-    is_local = any(target.local for target in targets.values())
+    is_local = any(target.local for target in able.values())
     used = {*knobs, *(name for config in configs.values() for name in config.knobs)}
     knobs_reboot = not is_local and any(KNOBS[name].at_boot for name in used)
     secrets = {name for workload in workloads.values() for name in workload.secrets}
@@ -129,6 +140,7 @@ def _parse(text: str, file: Path, mode: Mode) -> Matrix:
         baseline=baseline,
         baselines=baselines,
         needs_reboot=any(config.needs_boot for config in configs.values()) or knobs_reboot,
+        is_here=here,
         knobs=knobs,
         workloads=workloads,
         boots=outline.boots,

@@ -67,6 +67,8 @@ class Matrix:
     needs_reboot: bool = False
     needs_root: bool = False
     """For a reason that its configs do not show."""
+    is_here: bool = False
+    """Its one target is the machine that mitbench runs on, which it may reboot."""
     knobs: tuple[str, ...] = ()
     """Those that all configs have."""
     clients: dict[str, Client] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import partial
-from shlex import quote
+from shlex import join
 from typing import Any
 
 from mitbench.kernel.gaps import title_of
@@ -49,7 +49,7 @@ def render_json(advice: Advice, decision: Decision | None) -> str:
 
 
 def outline(
-    advice: Advice, decision: Decision | None, name: str, matrix: str, page: bool = False
+    advice: Advice, decision: Decision | None, name: str, matrix: list[str], page: bool = False
 ) -> list[Block]:
     untrusted = advice.question.untrusted
     warnings = advice.warnings + (decision.warnings if decision else [])
@@ -68,7 +68,7 @@ def outline(
         keep = " --keep-smt" * advice.question.keep_smt
         blocks += [
             Paragraph("To learn what it would gain with your workloads:"),
-            Command(f"mitbench advise --untrusted {untrusted}{keep} --measure {quote(matrix)}"),
+            Command(f"mitbench advise --untrusted {untrusted}{keep} --measure {join(matrix)}"),
         ]
     return without_empty(blocks)
 
@@ -119,7 +119,7 @@ def _recommendation(advice: Advice, decision: Decision) -> Iterator[Block]:
     yield Paragraph(best.why + f" It leaves {count(left, 'gap')}, listed below." * bool(left))
 
 
-def _choices(decision: Decision, matrix: str, page: bool) -> Iterator[Block]:
+def _choices(decision: Decision, matrix: list[str], page: bool) -> Iterator[Block]:
     best = decision.recommended
     if not decision.analysis:
         return
@@ -146,7 +146,7 @@ def _choices(decision: Decision, matrix: str, page: bool) -> Iterator[Block]:
     if best.name != STOCK:
         yield Paragraph("To make it permanent, add it to the matrix's `configs`, and apply it:")
         yield Command(f"{best.name}: {json.dumps(best.cmdline)}")
-        yield Command(f"mitbench apply {quote(matrix)} --config {best.name}")
+        yield Command(f"mitbench apply {join(matrix)} --config {best.name}")
 
 
 def _by_series(analysis: Analysis) -> Iterator[Block]:

@@ -1,11 +1,11 @@
 """Gives a trial its boot: arm, reboot, confirm, settle."""
 
 import secrets
-import time
 from dataclasses import asdict
 
 from mitbench.boot.method import AUDIT, BootMethod
 from mitbench.boot.reboot import wait_for_services, wait_until_idle
+from mitbench.hosts.busy import what_is_busy
 from mitbench.hosts.facts import BOOT_ID, Facts, read_boot_id, read_facts
 from mitbench.kernel import cmdline
 from mitbench.kernel.cmdline import Cmdline
@@ -16,7 +16,7 @@ from mitbench.matrix.trial import Trial
 from mitbench.runner import settings
 from mitbench.runner.machine import Machine
 from mitbench.store.writer import Boot
-from mitbench.text import duration
+from mitbench.text import duration, listed
 
 _EMULATORS = ("qemu", "bochs")
 
@@ -57,15 +57,16 @@ def begin(machine: Machine, trial: Trial) -> Boot:
             problem = settings.apply(machine, trial)
         except settings.KnobFailed as failure:
             problem, broken_knob = str(failure), failure.name
-    idle = bool(problem) or seconds is None or _wait_until_idle(machine)
+    busy = None if problem or seconds is None else _wait_until_idle(machine)
     facts = read_facts(machine.host)
     for which in trial.config.restraints:
         problem = problem or refusal(which, facts.process_speculation, facts.vulnerabilities)
     recorded = asdict(facts) | {"knobs": [knob.name for knob in checked.knobs_of(trial)]}
     recorded |= {"broken_knob": broken_knob} if broken_knob else {}
+    recorded |= {"busy": busy} if busy else {}
     emulated = target.qemu.accel == "tcg" if target.qemu else facts.virtualization in _EMULATORS
     name = machine.reporter.target
-    return Boot(name, trial.round, trial.name, recorded, seconds, idle, emulated, problem)
+    return Boot(name, trial.round, trial.name, recorded, seconds, busy is None, emulated, problem)
 
 
 def _knob_flags(machine: Machine, trial: Trial) -> str:
@@ -101,13 +102,16 @@ def _boot(machine: Machine, trial: Trial, usual: BootMethod) -> tuple[float, str
             f"within {method.window} s. If the host takes longer than that to reach GRUB, "
             "raise `reboot_timeout`"
         )
-    if has_fallen_back and not hung:
+    if has_fallen_back and not (hung or machine.stay):
         text = "it came back on another boot entry; trying the config once more"
         machine.reporter.warn("boot-retried", text)
         line, seconds, now = _reboot(machine, trial, method)
     problem = cmdline.delivery_problem(line, flags, cmdline.parse(now.cmdline))
     if kernel and now.kernel != kernel:
         problem = problem or f"it runs the kernel {now.kernel}, not {kernel}"
+    if problem and machine.stay and machine.stay.may_repeat(_key(trial)):
+        machine.reporter.warn("boot-retried", f"this is not that boot: {problem}")
+        _reboot(machine, trial, method)
     if flags is not None and not problem:
         seen, stock = (Observed.of(vars(one)) for one in (now, machine.facts))
         problem = "; ".join(contradictions(flags, seen, stock)[:3]) or None
@@ -117,33 +121,40 @@ def _boot(machine: Machine, trial: Trial, usual: BootMethod) -> tuple[float, str
 
 def _reboot(machine: Machine, trial: Trial, method: BootMethod) -> tuple[Cmdline, float, Facts]:
     """Returns the line asked for, the seconds that the reboot took, and what has come up."""
-    machine.await_leave_to_reboot()
-    record, stock, start = machine.record, machine.facts, time.monotonic()
-    flags, marker = trial.config.flags(stock.arch), secrets.token_hex(6)
-    line = cmdline.compose(
-        cmdline.parse(stock.cmdline), flags, marker, stock.dracut, _knob_flags(machine, trial)
-    )
-    machine.reporter.doing("rebooting")
-    record.change("arm the next boot", method.arm_script(line))
-    machine.stop.check()
-    machine.link.reboot(record.rebooting(method.reboot_script))
+    record, stock, patience = machine.record, machine.facts, machine.target.idle_timeout
+
+    def arm() -> Cmdline:
+        flags, marker = trial.config.flags(stock.arch), secrets.token_hex(6)
+        own, knobs = cmdline.parse(stock.cmdline), _knob_flags(machine, trial)
+        line = method.line_for(cmdline.compose(own, flags, marker, stock.dracut, knobs))
+        machine.reporter.doing("rebooting")
+        record.change("arm the next boot", method.arm_script(line))
+        return line
+
+    line, seconds = machine.reboot(_key(trial), arm, method.reboot_script, method.advice)
     record.change("disarm the boot entry", method.disarm_script())
     machine.fallback.after_boot()
     machine.stop.check()
-    seconds, patience = time.monotonic() - start, machine.target.idle_timeout
     machine.reporter.doing("settling")
     machine.fallback.keep_alive(silent_for=patience)
     wait_for_services(machine.host, patience, machine.stop)
     return line, seconds, read_facts(machine.host)
 
 
-def _wait_until_idle(machine: Machine) -> bool:
+def _key(trial: Trial) -> str:
+    return f"{trial.round} {trial.name}"
+
+
+def _wait_until_idle(machine: Machine) -> list[str] | None:
+    """Returns what is busy, unless the machine is idle."""
     seconds = machine.target.idle_timeout
     machine.fallback.keep_alive(silent_for=seconds)
-    if not (idle := wait_until_idle(machine.host, seconds, machine.stop)):
-        machine.reporter.warn(
-            "not-idle",
-            f"still busy after {duration(seconds)}; measuring anyway. "
-            "Stop its services in `each_boot`, or raise `idle_timeout`",
-        )
-    return idle
+    if wait_until_idle(machine.host, seconds, machine.stop):
+        return None
+    busy = what_is_busy(machine.host)
+    machine.reporter.warn(
+        "not-idle",
+        f"still busy after {duration(seconds)}{f', with {listed(busy)}' if busy else ''}; "
+        "measuring anyway. Stop its services in `each_boot`, or raise `idle_timeout`",
+    )
+    return busy

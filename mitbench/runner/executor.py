@@ -16,6 +16,8 @@ from mitbench.log import Log
 from mitbench.matrix.plan import Lengths
 from mitbench.matrix.trial import Trial, TrialResult
 from mitbench.runner import booting, permanent, preparing
+from mitbench.runner.here import keeping
+from mitbench.runner.here.stay import HandOver
 from mitbench.runner.hypervisor import Hypervisor
 from mitbench.runner.link import Silent
 from mitbench.runner.machine import Machine, Role
@@ -50,12 +52,15 @@ class Executor:
         self.is_claimed = self.is_kept = self.reached_end = self.is_complete = False
         self.errors: list[Diagnostic] = []
         self._give_cpus_to(None)
+        self.stay = (machine := testbed.measured[0]).stay
+        if self.stay and self.stay.kept:
+            self.is_claimed = True
+            self.runners[machine] = keeping.runners_of(machine, self.stay, store)
 
     def carry_out(self, scheduler: Scheduler) -> None:
         """Raises nothing: whatever goes wrong is this target's outcome, in `errors`."""
         try:
-            self.is_complete = scheduler.run(self)
-            self.reached_end = True
+            self._run(scheduler)
         except Interrupted:
             pass
         except Exception as failure:
@@ -67,7 +72,15 @@ class Executor:
         for machine in self.testbed.measured:
             self._keep_console(machine)
         self._give_cpus_to(None)
-        self.reporter.finish("done" if self.is_complete else "ended with samples missing")
+        if not (self.stay and self.stay.is_handed_over):
+            self.reporter.finish("done" if self.is_complete else "ended with samples missing")
+
+    def _run(self, scheduler: Scheduler) -> None:
+        try:
+            self.is_complete, self.reached_end = scheduler.run(self), True
+        except HandOver as reboot:
+            (machine,) = self.testbed.measured
+            keeping.hand_over(machine, self.runners[machine], reboot)
 
     def stored(self, trial: Trial) -> TrialResult:
         key, is_done, has_failures = (self.testbed.name, trial.round, trial.name), True, False
@@ -87,13 +100,16 @@ class Executor:
         return TrialResult(values, is_done, has_failures, boot.problem, knob, boot.facts)
 
     def measure(self, trial: Trial, position: Position) -> TrialResult:
-        if not self.stored(trial).is_done:
+        # Each boot of a stay asks for all trials again, and for those that have failed too.
+        tried = self.stay.tried if self.stay else set()
+        if not (self.stored(trial).is_done or (trial.round, trial.name) in tried):
             machine = self._machine_for(trial)
             self.reporter.pace.begin(position)
             names = trial.workloads_of(self.matrix)
             runners = [part for name in names for part in self.runners[machine][name]]
             turn = Turn(trial, machine, self.hypervisor, runners, self.store)
             turn.take(partial(self._recover, machine))
+            tried.add((trial.round, trial.name))
             self.reporter.pace.end()
             self._keep_console(machine)
         return self.stored(trial)
@@ -121,13 +137,9 @@ class Executor:
 
     def make_permanent(self, trial: Trial, tried_on: Facts) -> None:
         machine = self._machine_for(trial)
-        now, flags = machine.facts, trial.config.flags(tried_on.arch)
-        if (now.kernel, now.cmdline) != (tried_on.kernel, tried_on.cmdline):
-            raise TargetError(
-                "its default boot is not the one that the flags were tried on; apply again"
-            )
+        flags = trial.config.flags(tried_on.arch)
         assert flags
-        permanent.apply(machine, trial.name, flags)
+        permanent.apply(machine, trial.name, flags, tried_on)
 
     def unapply(self, may_reboot: bool) -> str | None:
         ((name, config),) = self.matrix.configs.items()

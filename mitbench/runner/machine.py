@@ -1,18 +1,23 @@
 """One host's part in a run: claimed, given jobs, and in the end restored."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from typing import TypeVar
 
+from mitbench.boot.method import REBOOT
 from mitbench.boot.reboot import is_up
 from mitbench.controls import Controls
 from mitbench.errors import TargetError, Undone, Unreachable
 from mitbench.events import Reporter
-from mitbench.hosts.facts import Facts, is_this_machine, read_facts
+from mitbench.hosts.facts import Facts, is_this_machine, read_boot_id, read_facts
 from mitbench.hosts.host import Host
 from mitbench.knobs.catalogue import KNOBS
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.checks.result import Preflight
+from mitbench.runner.here import install
+from mitbench.runner.here.stay import HandOver, Stay
 from mitbench.runner.job import Ending, Job, as_undo_step, run_job
 from mitbench.runner.link import Link
 from mitbench.runner.strict import strict
@@ -24,6 +29,8 @@ from mitbench.runner.undo.record import UndoRecord
 from mitbench.runner.undo.restore import NotRestored, restore
 from mitbench.stop import Interrupted
 from mitbench.workloads.phoronix.choice import Run
+
+Prepared = TypeVar("Prepared")
 
 
 class Role(Enum):
@@ -45,10 +52,12 @@ class Machine:
         host: Host,
         reporter: Reporter,
         controls: Controls,
+        stay: Stay | None = None,
     ) -> None:
         """`matrix` is the part of it that concerns this machine."""
         self.role, self.target, self.matrix, self.host = role, target, matrix, host
         self.reporter, self.stop, self.abandon = reporter, controls.stop, controls.abandon
+        self.stay = stay
         self.link = Link(host, target, matrix.folder, reporter, controls.abandon)
         self.record = UndoRecord(StateFolder.of(host))
         self.fallback = Fallback(self.record, target.fallback_timeout)
@@ -82,7 +91,11 @@ class Machine:
         self.record.claim(owner)
         has_teardown = any(config.teardown for config in self.matrix.configs.values())
         outlasts_us = self.target.after or self.changes_system or has_teardown
-        if outlasts_us and self.host.has_root and not is_this_machine(self.facts.boot_id):
+        if self.stay:
+            if self.checked.method and not self.stay.is_manual:
+                self.fallback.install()
+            install.install(self.record, self.stay, bool(self.checked.method))
+        elif outlasts_us and self.host.has_root and not is_this_machine(self.facts.boot_id):
             self.fallback.install()
         # `after` is the last step of every restore, whoever carries that out.
         if self.target.after:
@@ -129,7 +142,32 @@ class Machine:
             raise Unreachable("it began to shut down")
         return ending
 
-    def await_leave_to_reboot(self) -> None:
+    def reboot(
+        self,
+        purpose: str,
+        prepare: Callable[[], Prepared],
+        script: str = REBOOT,
+        advice: Callable[[Prepared], str] = lambda _: "Reboot, with the machine's own flags.",
+    ) -> tuple[Prepared, float]:
+        """Returns what `prepare` gave before the reboot, and the seconds that both took.
+
+        On mitbench's own machine it raises HandOver, and returns when the next boot calls it again.
+        """
+        stay = self.stay
+        if stay and (done := stay.arrived(purpose)):
+            return done.prepared, time.time() - done.time
+        if not (stay and stay.is_manual):
+            self._await_inhibitors()
+        if stay:
+            install.count_reboot(self.record, stay)
+        start, prepared = time.monotonic(), prepare()
+        self.stop.check()
+        if stay:
+            raise HandOver(purpose, prepared, script, advice(prepared), read_boot_id(self.host))
+        self.link.reboot(self.record.rebooting(script))
+        return prepared, time.monotonic() - start
+
+    def _await_inhibitors(self) -> None:
         self.fallback.keep_alive(silent_for=self.target.idle_timeout)
         blocker = self.link.await_inhibitors(self.stop)
         self.stop.check()
@@ -146,8 +184,8 @@ class Machine:
         return {name: checksum for checksum, _, name in (line.partition("  ") for line in said)}
 
     def restore(self) -> None:
-        # A guest is thrown away with its disk.
-        if self.record.owner is None or self.target.qemu:
+        # A guest is thrown away with its disk. A stay is restored once this process is done.
+        if self.record.owner is None or self.target.qemu or self.stay:
             return
         self.reporter.doing("restoring")
         try:

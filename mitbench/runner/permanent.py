@@ -1,10 +1,10 @@
 """Gives every later boot a config's flags, or takes that back: whole, or not at all."""
 
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from dataclasses import replace
 from shlex import quote
 
-from mitbench.boot.method import REBOOT
 from mitbench.boot.permanent.layout import Layout, read_layout
 from mitbench.boot.permanent.record import RECORD, Record, Texts, digest
 from mitbench.boot.reboot import wait_for_services
@@ -16,21 +16,36 @@ from mitbench.kernel.state import Observed
 from mitbench.runner.machine import Machine
 
 _STEP = "apply"
+NOT_REBOOTED = "it was not rebooted"
 
 
-def apply(machine: Machine, name: str, flags: Cmdline) -> None:
-    """Until the new default boot has been verified, any restore puts the files back."""
-    stock = machine.facts
-    layout = read_layout(machine.host, parse(stock.cmdline))
-    # That sets a one-shot of the owner's aside, which the reboot would use up.
-    machine.record.take_back("boot")
-    if problem := _rewrite(machine, layout, layout.planned(name, flags), insists=True):
-        raise TargetError(
-            f"the default entry would not be the boot that was tried: {problem}. Nothing stays "
-            "changed. Make the boot menu anew, reboot, and apply again"
-        )
-    machine.stop.check()
-    now = _reboot(machine)
+def apply(machine: Machine, name: str, flags: Cmdline, stock: Facts) -> None:
+    """Until the new default boot has been verified, any restore puts the files back.
+
+    `stock` is the boot that the flags were tried on.
+    """
+
+    def leave_the_trial() -> None:
+        machine.booted = None
+
+    def rewrite() -> None:
+        now = read_facts(machine.host)
+        if (now.kernel, now.cmdline) != (stock.kernel, stock.cmdline):
+            raise TargetError(
+                "its default boot is not the one that the flags were tried on; apply again"
+            )
+        layout = read_layout(machine.host, parse(stock.cmdline))
+        # That sets a one-shot of the owner's aside, which the reboot would use up.
+        machine.record.take_back("boot")
+        if problem := _rewrite(machine, layout, layout.planned(name, flags), insists=True):
+            raise TargetError(
+                f"the default entry would not be the boot that was tried: {problem}. Nothing stays "
+                "changed. Make the boot menu anew, reboot, and apply again"
+            )
+
+    if machine.booted:
+        _reboot(machine, "return", leave_the_trial)
+    now = _reboot(machine, "keep", rewrite)
     own, seen = parse(now.cmdline), Observed.of(vars(now))
     problems = [f"it runs the kernel {now.kernel}"] if now.kernel != stock.kernel else []
     problems += [f"{one} did not reach the kernel" for one in flags.kernel if one not in own.kernel]
@@ -53,8 +68,8 @@ def undo(machine: Machine, may_reboot: bool) -> str | None:
     if layout.has_one_shot:
         return "it was not rebooted, for GRUB has an entry chosen for its next boot"
     if not may_reboot or machine.stop.requested:
-        return "it was not rebooted"
-    _is_stock_now(machine, now := _reboot(machine))
+        return NOT_REBOOTED
+    _is_stock_now(machine, now := _reboot(machine, "undo", lambda: None))
     if left := {*layout.record.change.added} & {token.text for token in parse(now.cmdline).kernel}:
         raise TargetError(
             f"its own change is out, but it still boots with {' '.join(sorted(left))}"
@@ -118,12 +133,13 @@ sync
         machine.record.change(f"write {path}", script, name=_STEP, backup=backup, undo=undo)
 
 
-def _reboot(machine: Machine) -> Facts:
-    machine.await_leave_to_reboot()
-    machine.reporter.doing("rebooting")
-    machine.link.reboot(machine.record.rebooting(REBOOT))
-    if machine.fallback.last_contact is not None:
-        machine.fallback.after_boot()
+def _reboot(machine: Machine, purpose: str, before: Callable[[], None]) -> Facts:
+    def prepare() -> None:
+        before()
+        machine.reporter.doing("rebooting")
+
+    machine.reboot(purpose, prepare)
+    machine.fallback.after_boot()
     wait_for_services(machine.host, machine.target.idle_timeout, machine.abandon)
     return read_facts(machine.host)
 

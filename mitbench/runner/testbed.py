@@ -14,6 +14,8 @@ from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.runner.checks.result import Preflight
 from mitbench.runner.connect import WAIT_SECONDS, connect, start_guest
+from mitbench.runner.here.keeping import take_over
+from mitbench.runner.here.stay import Stay
 from mitbench.runner.machine import Machine, Role
 from mitbench.runner.undo.restore import needs_reboot, restore
 from mitbench.text import about
@@ -70,6 +72,7 @@ class Connector:
     """The id of the run."""
     consent: Consent | None = None
     """Without it, nothing is changed."""
+    stay: Stay | None = None
 
     def reach(self, name: str) -> Testbed:
         matrix, target = self.matrix, self.matrix.targets[name]
@@ -105,7 +108,9 @@ class Connector:
             host = self.stack.enter_context(connect(target, part, self.controls.prompts, wait))
             if self._wants_root(part, host):
                 host.ask_for_root()
-            machine = Machine(role, target, part, host, reporter, self.controls)
+            machine = Machine(role, target, part, host, reporter, self.controls, self.stay)
+            if self.stay and self.stay.kept:
+                take_over(machine, self.stay)
         except TargetError as error:
             raise type(error)(about(reporter.machine, str(error))) from None
         machine.port = target.port or 20000 + secrets.randbelow(10000)

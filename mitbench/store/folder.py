@@ -1,6 +1,7 @@
 """The layout of a run folder, and its description in run.json. docs/files.md has the format."""
 
 import json
+import shlex
 import sqlite3
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -66,6 +67,8 @@ class RunInfo:
     """By target or pool, and by Phoronix workload: its runs, each with a `name`."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """By target or pool: why a test of a suite is not among those."""
+    is_here: bool = False
+    """It has rebooted the machine that mitbench ran on."""
 
     @property
     def arch(self) -> str:
@@ -92,6 +95,15 @@ class RunInfo:
     def precision(self, wanted: dict[str, float]) -> None:
         self.precision_of = {name: width for name, width in wanted.items() if name}
         self.precision_pct = wanted.get("")
+
+
+def resume_command(info: RunInfo, path: Path) -> str | None:
+    """None for a search, which chooses its own number of boots."""
+    command, matrix = next(iter(info.study), "run"), info.matrix_file or str(path / MATRIX)
+    words = ["mitbench", command, *["--measure"] * (command == "advise"), matrix]
+    if info.is_here:
+        words = ["sudo", *(["mitbench", "here"] if command == "run" else [*words, "--here"])]
+    return shlex.join([*words, "--out", str(path), "--resume"]) if command != "tune" else None
 
 
 def has_parts(database: sqlite3.Connection) -> bool:

@@ -89,7 +89,8 @@ def read_run(path: Path, with_gaps: bool = False) -> Samples:
     """`with_gaps` adds a missing sample for each planned workload and config that has none."""
     info = folder.read_info(path)
     try:
-        return replace(_samples(info, *_query(path), with_gaps), resume=_resume(info, path))
+        samples = _samples(info, *_query(path), with_gaps)
+        return replace(samples, resume=folder.resume_command(info, path))
     except sqlite3.Error as error:
         raise folder.damaged(path / folder.DATABASE, str(error)) from None
     # SQLite takes any value in any column, so damage can show at any step.
@@ -110,14 +111,6 @@ def refuse_damaged(path: Path) -> None:
 
 def _connect(file: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)
-
-
-def _resume(info: RunInfo, path: Path) -> str | None:
-    """None for a search, which chooses its own number of boots."""
-    command, matrix = next(iter(info.study), "run"), info.matrix_file or str(path / folder.MATRIX)
-    words = ["mitbench", command, *["--measure"] * (command == "advise"), matrix]
-    words += ["--out", str(path), "--resume"]
-    return shlex.join(words) if command != "tune" else None
 
 
 def _samples(
@@ -326,9 +319,9 @@ def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[Diagnostic]:
                 "boot-left-out", f"{name} is left out: {masked(boot['problem'])}.", target
             )
         elif not boot["idle"]:
-            yield warning(
-                "host-busy", f"{name} was measured while the host was still busy.", target
-            )
+            busy = ", ".join(json.loads(boot["facts"]).get("busy", ()))
+            text = f"{name} was measured while the host was still busy{busy and f' with {busy}'}."
+            yield warning("host-busy", text, target)
 
 
 def _skipped_knobs(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[Diagnostic]:

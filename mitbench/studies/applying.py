@@ -35,3 +35,13 @@ def opened(before: Observed, after: Observed) -> Iterator[str]:
             before.status.get(file, ""), text, bool(after.smt_active)
         ):
             yield f"{title_of(file)}: its status becomes '{text}'"
+
+
+def account_of(dropped: str, stock: Observed, tried: Observed) -> list[str]:
+    """Lines on what a boot's flags have opened and closed."""
+    opens, closes = list(opened(stock, tried)), list(opened(tried, stock))
+    lines = [f"They take the place of its present `{dropped}`."] if dropped else []
+    for title, texts in (("They open:", opens), ("They close:", closes)):
+        lines += [title, *(f"  - {text}" for text in texts)] if texts else []
+    nothing = "By the kernel's status files, they open nothing that is closed now."
+    return lines if opens else [*lines, nothing]

@@ -114,11 +114,14 @@ class Rounds:
 
 
 def _walk(executor: Executes, pool: "_Pool") -> None:
-    reporter, good, failed = executor.reporter, {}, set()
+    reporter, good, failed = executor.reporter, dict[str, tuple[str, object]](), set()
     for rounds_before, number in enumerate(pool.rounds_for(executor)):
         for index, trial in enumerate(pool.trials(number)):
             # A config that has never booted well would only cost more reboots.
-            if trial.name in failed or executor.stored(trial).is_done:
+            if trial.name in failed:
+                continue
+            if (result := executor.stored(trial)).is_done:
+                good |= {trial.name: _state(result.facts)} if result.facts else {}
                 continue
             position = pool.position(trial, index)
             result = executor.measure(trial, position)

@@ -23,7 +23,6 @@ from mitbench.matrix.plan import Plan
 from mitbench.matrix.yaml_tree import read_tree
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
-from mitbench.store.reader import refuse_damaged
 from mitbench.studies.identity import AMOUNTS, Identities, with_stored_defaults
 
 _OF_A_TARGET = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address"}
@@ -49,6 +48,7 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
         pools={name: pool for name in targets if (pool := matrix.targets[name].pool)},
         knobs=list(matrix.knobs),
         matrix_file=str(matrix.file),
+        is_here=matrix.is_here,
         config_options={name: _options(one, matrix.mask) for name, one in matrix.configs.items()},
     )
 
@@ -103,9 +103,13 @@ def find_run(
     info, kept, text = folder.read_info(path), path / folder.MATRIX, _kept_text(path)
     if (began_by := next(iter(info.study), "run")) != command:
         raise InputError(f"{path} was begun by `mitbench {began_by}`; resume it with that")
+    if info.is_here != matrix.is_here:
+        raise InputError(f"{path} was begun otherwise; use: {folder.resume_command(info, path)}")
+    from mitbench.store.reader import refuse_damaged
+
     refuse_damaged(path)
     changed, remedy = _changed_files(matrix, info, mode), "Put that back"
-    if text and _meaning(parse_matrix(text, matrix.file, mode)) != _meaning(matrix):
+    if text and _meaning(parse_matrix(text, matrix.file, mode, matrix.is_here)) != _meaning(matrix):
         changed, remedy = str(matrix.file), f"Put back the version in {kept}"
         remedy += f", with your secrets in place of {MASK}" if MASK in text else ""
     if changed:

@@ -8,6 +8,7 @@ from mitbench.workloads.base import Workload
 ENTRY_POINTS = "mitbench.workloads"
 _BUILT_IN = {
     "command": "command:Command",
+    "coreutils": "coreutils:Coreutils",
     "fio": "fio:Fio",
     "hackbench": "hackbench:Hackbench",
     "himeno": "himeno:Himeno",

@@ -136,7 +136,7 @@ class Needs:
         return None
 
     def _has(self, tools: list[Tool], run: Callable[[str], str], who: str) -> bool:
-        absent = run(_lookup(tools)).splitlines()
+        absent = run(lookup_script(tools)).splitlines()
         for tool in (missing := [tool for tool in tools if tool.program in absent]):
             if why := self._why_not_installable(tool):
                 self.said.append(error("missing-tool", who + why))
@@ -166,7 +166,7 @@ def _all_of(packages: dict[str, list[str]]) -> list[str]:
     return list(dict.fromkeys(name for own in packages.values() for name in own))
 
 
-def _lookup(tools: list[Tool]) -> str:
+def lookup_script(tools: list[Tool]) -> str:
     """Prints the name of each that is missing."""
     # dash's `command -v` accepts any path that exists, and BusyBox's gives an applet's bare name.
     usual = "found=$(command -v {}); case $found in '') false ;; */*) [ -x \"$found\" ] ;; esac"
@@ -186,7 +186,7 @@ def _program(workload: Command, run: Callable[[str], str]) -> Iterator[str]:
             yield f"`run` begins with {program}, which is not among its `files`"
         elif not entry.mode & 0o100:
             yield f"{entry.path} is not executable; run chmod +x on it"
-    elif program in run(_lookup([Tool(program)])).splitlines():
+    elif program in run(lookup_script([Tool(program)])).splitlines():
         advice = f"Write ./{program}" if program in copied else "Install it, or add it to `files`"
         yield f"`run` begins with {program}, which is not found there. {advice}"
 

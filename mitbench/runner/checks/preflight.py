@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from ipaddress import ip_address
 from shlex import quote
@@ -9,7 +10,8 @@ from shlex import quote
 from mitbench import probes
 from mitbench.boot.detect import choose_method
 from mitbench.boot.hazards import find_hazards
-from mitbench.boot.method import Unsuitable
+from mitbench.boot.method import BootMethod, Unsuitable
+from mitbench.boot.typed import Typed
 from mitbench.diagnostics import Diagnostic, error, info, warning
 from mitbench.hosts.facts import Facts, is_this_machine
 from mitbench.kernel import cmdline
@@ -18,6 +20,7 @@ from mitbench.knobs.view import read_view
 from mitbench.runner.checks import configs
 from mitbench.runner.checks.needs import Needs
 from mitbench.runner.checks.result import Preflight
+from mitbench.runner.here.checks import USE_MANUAL, check_stay, check_unattended
 from mitbench.runner.machine import Machine, Role
 from mitbench.runner.testbed import Testbed
 from mitbench.runner.undo.owner import Signs
@@ -40,6 +43,8 @@ def preflight(
             found = replace(found, reboots=False)
     if found.reboots:
         found = _check_booting(machine, found, resuming is not None)
+    if machine.stay:
+        found = _with(found, *check_stay(machine.host, matrix, machine.stay, found.reboots))
     if not found.leftover:
         found = _with(found, *configs.check_settings(machine, found))
         found = _with(found, *configs.check_restraints(matrix, facts))
@@ -119,9 +124,11 @@ def _check_knobs(machine: Machine, found: Preflight, needs: Requirements) -> Pre
 
 def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Preflight:
     host, facts, matrix, target = machine.host, found.facts, machine.matrix, machine.target
-    if is_this_machine(facts.boot_id):
+    stay = machine.stay
+    if is_this_machine(facts.boot_id) and not stay:
         text = "it is the machine that mitbench runs on, which is never rebooted."
-        return _with(found, error("own-machine", f"{text} Run mitbench on another machine"))
+        advice = "Run mitbench on another machine, or use `sudo mitbench here MATRIX`"
+        return _with(found, error("own-machine", f"{text} {advice}"))
     if not host.has_root:
         text = (
             f"rebooting needs root, and `sudo -n` fails for {facts.user}. Log in as root, run "
@@ -134,14 +141,17 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
         return found
     said = list(configs.check_flags(matrix, facts, is_resumed))
     try:
-        method = choose_method(
-            target.boot, host, cmdline.parse(facts.cmdline), target.reboot_timeout
-        )
+        method = _choose_method(machine, facts)
     except Unsuitable as why:
-        return _with(found, error("cannot-boot", f"cannot boot it with other flags: {why}"), *said)
+        text = f"cannot boot it with other flags: {why}" + f" {USE_MANUAL}" * bool(stay)
+        return _with(found, error("cannot-boot", text), *said)
     kernels, missing = configs.find_kernels(host, matrix, facts, method)
     has_other_kernel = any(version != facts.kernel for version, _ in kernels.values())
-    said += find_hazards(host, has_other_kernel).diagnostics(target.allow_sealed_disk)
+    risks = find_hazards(host, has_other_kernel)
+    if stay:
+        said += [] if stay.is_manual else check_unattended(method, risks)
+        risks = replace(risks, prompts=[], sealed=risks.sealed if stay.is_manual else [])
+    said += risks.diagnostics(target.allow_sealed_disk or bool(stay))
     hazards = [method.warning]
     if machine.role is Role.HYPERVISOR:
         stopped = ", ".join([machine.reporter.target, *matrix.siblings_of(machine.reporter.target)])
@@ -154,6 +164,18 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
         )
         said.append(info("boot-window", text))
     return replace(_with(found, *said, *missing), method=method, kernels=kernels)
+
+
+def _choose_method(machine: Machine, facts: Facts) -> BootMethod:
+    target, stock = machine.target, cmdline.parse(facts.cmdline)
+    if not (machine.stay and machine.stay.is_manual):
+        return choose_method(target.boot, machine.host, stock, target.reboot_timeout)
+    with suppress(Unsuitable):
+        method = choose_method("auto", machine.host, stock, target.reboot_timeout)
+        # Nobody knows when the user will reboot.
+        if not method.window:
+            return method
+    return Typed(stock)
 
 
 def with_services(testbed: Testbed, machine: Machine, found: Preflight) -> Preflight:

@@ -165,6 +165,10 @@ sync "${{state%/*}}" 2>/dev/null || sync
         rivals = [self] if result.status == _TAKEN else self.of_other_logins(besides=owner)
         if rival := next(filter(None, (one.owner() for one in rivals)), None):
             raise TargetError(f"since the checks, it has become busy with {rival}")
+        self.attend(owner)
+
+    def attend(self, owner: Owner) -> None:
+        token = self.token(owner)
         self.host.attend(
             f"exec 9<{token}; flock -s 9; trap {quote(f'touch -c {token}')} EXIT\n"
             f"trap exit HUP TERM; touch -c {token}; while read -r line; do :; done"

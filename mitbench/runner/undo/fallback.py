@@ -50,9 +50,16 @@ if {_WITH_SYSTEMD}; then
 fi
 """
         self.record.change("start the fallback timer", script, name="timer", late_undo=_UNDO)
+        self.adopt()
+
+    def adopt(self) -> None:
+        """Of a timer that is installed."""
+        self.last_contact = time.monotonic()
         self.after_boot()
 
     def after_boot(self) -> None:
+        if self.last_contact is None:
+            return
         self._touch(
             f"if ! {_WITH_SYSTEMD} && [ ! -e /run/mitbench-timer ]; then\n"
             'setsid sh "$state/timer" >/dev/null 2>&1 9>&- &\nfi'

@@ -33,6 +33,12 @@ class UndoRecord:
         self.owner, self.is_held = owner, f"[ -e {self.folder.token(owner)} ]"
         self.folder.claim(owner)
 
+    def adopt(self, owner: Owner, steps: int) -> None:
+        """Goes on with the claim of an earlier process."""
+        self.owner, self.is_held, self.steps = owner, f"[ -e {self.folder.token(owner)} ]", steps
+        self.confirm()
+        self.folder.attend(owner)
+
     def lend(self, secrets: Mapping[str, str]) -> None:
         """To the steps, for as long as this run is the one that replays them."""
         self.folder = replace(self.folder, lent=lending(secrets))

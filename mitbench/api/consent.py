@@ -1,0 +1,69 @@
+"""The questions that come before any reboot."""
+
+import time
+
+from mitbench.api.request import Request
+from mitbench.api.survey import Survey
+from mitbench.controls import Controls
+from mitbench.diagnostics import info
+from mitbench.errors import InputError
+from mitbench.matrix.machines import Target
+from mitbench.runner.here.stay import Stay
+from mitbench.runner.machine import Machine
+from mitbench.scheduling import Requirements
+from mitbench.text import count, duration
+
+_LEAST_DEADLINE = 3600
+
+
+def consent(request: Request, controls: Controls, title: str, target: Target, how: str) -> None:
+    is_given = request.yes or target.allow_reboot or target.qemu
+    if not (is_given or controls.prompts.confirm(f"Reboot {title} {how}?")):
+        raise InputError(
+            f"{title} may not be rebooted, so nothing was changed. To allow it, pass --yes, or set "
+            "`allow_reboot: true` on it"
+        )
+
+
+def ask_consent(survey: Survey, needs: Requirements, request: Request, controls: Controls) -> None:
+    if stay := request.stay:
+        if not stay.kept and survey.machines[0].checked.reboots:
+            _ask_here(survey.machines[0], stay, needs, request, controls)
+        return
+    for machine in survey.machines:
+        checked = machine.checked
+        reasons = (
+            [f"once to restore it after {checked.leftover}"] if checked.leftover_reboots else []
+        )
+        reasons += [needs.reboots] if checked.reboots else []
+        if reasons:
+            how = f"({checked.facts.hostname}) {', and '.join(reasons)}"
+            consent(request, controls, machine.title, machine.target, how)
+
+
+def _ask_here(
+    machine: Machine, stay: Stay, needs: Requirements, request: Request, controls: Controls
+) -> None:
+    """What is said here becomes the run's limits. `allow_reboot` is not enough."""
+    plan, name = needs.plan, machine.reporter.target
+    stay.most_reboots = stay.most_reboots or plan.most_rounds * len(plan.matrix.configs)
+    longest = (stay.most_reboots + 1) * plan.trial_seconds(name, at_most=True)
+    stay.seconds = request.max_time or max(_LEAST_DEADLINE, 3 * longest)
+    times = f"this machine ({machine.facts.hostname}) up to {count(stay.most_reboots + 1, 'time')}"
+    about = "over" if plan.of_unknown_length([name]) else "about"
+    expected = plan.seconds([name]) if needs.is_stored else longest
+    lines = [
+        f"mitbench will reboot {times}, and go on by itself after each.",
+        f"That takes {about} {duration(min(expected, stay.seconds))}. After "
+        f"{duration(stay.seconds)} it ends the run, whatever is left.",
+    ]
+    if stay.is_manual:
+        lines = [f"mitbench will ask you to reboot {times}. It never does that itself."]
+    lines += [
+        "Meanwhile the machine runs unprotected. Save your work, and run no untrusted code.",
+        "To stop, and get the stock boot back: sudo mitbench here --stop",
+    ]
+    controls.emit(info("here", "\n".join(lines)))
+    if not (request.yes or controls.prompts.confirm("Begin?")):
+        raise InputError("nobody has agreed, so nothing was changed. To agree, pass --yes")
+    stay.began = time.time()

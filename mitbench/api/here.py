@@ -1,0 +1,181 @@
+"""`mitbench here`: begins a run on this machine, goes on with it in each boot, and ends it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import Protocol
+
+from mitbench.api import here_status
+from mitbench.api.request import Outcome, Request
+from mitbench.boot.method import REBOOT
+from mitbench.controls import Controls
+from mitbench.errors import Exit, InputError, MitbenchError, TargetError
+from mitbench.hosts.facts import read_boot_id
+from mitbench.hosts.host import Host
+from mitbench.hosts.local import LocalHost
+from mitbench.runner.here import keeping
+from mitbench.runner.here.install import ENDING, NOTICE, UNIT, handing_script
+from mitbench.runner.here.stay import Stay
+from mitbench.runner.undo.claim import StateFolder
+from mitbench.runner.undo.restore import NotRestored, needs_reboot
+
+_AGAIN = "sudo mitbench here --manual"
+# It ends with the connection. Without logind, nothing sends the machine to sleep either.
+_AWAKE = (
+    "exec systemd-inhibit --what=sleep:idle:handle-lid-switch --who=mitbench --why=measuring cat"
+)
+
+
+class Job(Protocol):
+    """It is pickled, and called again in each boot."""
+
+    def __call__(self, *, request: Request, controls: Controls) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Next:
+    """What a call has come to."""
+
+    text: str
+    exit_code: int = Exit.DONE
+    then: str = ""
+    """A script that may reboot the machine, and so waits until the text is shown."""
+
+    def set_off(self) -> None:
+        with this_machine() as host:
+            result = host.run(self.then or ":", what="reboot", timeout=7200, root=True)
+        # A shell that the shutdown kills reports the signal.
+        if 0 < result.status < 128:
+            raise TargetError(f"it did not reboot: {result.complaint}. Reboot it yourself")
+
+
+@contextmanager
+def this_machine() -> Iterator[Host]:
+    with closing(LocalHost(Path("/"))) as host:
+        host.open()
+        yield host
+
+
+def is_under_way() -> bool:
+    with this_machine() as host:
+        return host.run(f"[ -e {NOTICE} ]").status == 0
+
+
+def begin(
+    job: Job,
+    request: Request,
+    manual: bool,
+    controls: Controls,
+    reports: list[list[str]],
+    most_reboots: int | None = None,
+) -> Next:
+    """`request.out` is absolute. Raises InputError if nothing was changed."""
+    if is_under_way():
+        raise InputError(
+            "a run is under way here. See `mitbench here --status`, or end it with --stop"
+        )
+    assert request.out
+    new = [one for one in request.out.parents if not one.exists()]
+    top, caller = new[-1] if new else request.out, os.environ.get("SUDO_USER") or "root"
+    stay = Stay(partial(_call, job, request), request.out, top, caller, manual, reports)
+    stay.most_reboots = most_reboots
+    with this_machine() as host:
+        outcome = _work(host, stay, controls)
+        here_status.remember(host, stay)
+        if stay.is_handed_over and not manual:
+            text = (
+                f"Rebooting now. The results go to {stay.out}.\n"
+                "`mitbench here --status` shows how far it is, and in the end the report."
+            )
+            return Next(text, then=f"systemctl start --no-block {UNIT}")
+        return _advice(stay) if stay.is_handed_over else _end(host, manual, outcome.exit_code)
+
+
+def go_on(controls: Controls, in_unit: bool) -> Next:
+    """The unit's script does the reboot or the restore that follows."""
+    with this_machine() as host:
+        folder = StateFolder.of(host)
+        if not in_unit and folder.run('[ -e "$state/here" ]', "look for the unit").status == 0:
+            raise InputError("that run goes on by itself. See `mitbench here --status`")
+        stay = keeping.load(folder)
+        if not (stay and stay.pending):
+            return Next("") if in_unit else _end(host, True, Exit.DONE)
+        if stay.pending.boot_id == read_boot_id(host):
+            return _advice(stay)
+        code = _work(host, stay, controls).exit_code
+        if in_unit:
+            return Next("")
+        return _advice(stay) if stay.is_handed_over else _end(host, True, code)
+
+
+def stop() -> Next:
+    with this_machine() as host:
+        if not is_under_way():
+            return Next("No run is under way on this machine.")
+        # `restoring` keeps the unit from doing anything more.
+        script = f"""[ -e "$state/here" ] || exit
+. "$state/settings"
+[ -s "$out/{ENDING}" ] || echo 'The run was stopped.' >"$out/{ENDING}"
+[ -e "$state/restoring" ] || touch "$state/restoring"
+systemctl stop {UNIT} || true"""
+        is_manual = StateFolder.of(host).run(script, "stop the unit", timeout=300).status != 0
+        return _end(host, is_manual, Exit.DONE, shows_report=False)
+
+
+def offer_reboot(is_wanted: bool) -> Next:
+    return Next("Rebooting now.", then=REBOOT) if is_wanted else Next("")
+
+
+def _call(job: Job, first: Request, stay: Stay, controls: Controls) -> Outcome:
+    request = replace(first, stay=stay, began=time.monotonic())
+    if stay.kept and not stay.is_manual:
+        request = replace(request, max_time=max(stay.began + (stay.seconds or 0) - time.time(), 1))
+    return job(request=request, controls=controls)
+
+
+def _work(host: Host, stay: Stay, controls: Controls) -> Outcome:
+    watch = here_status.Watch(host, stay, controls)
+    host.attend(_AWAKE)
+    try:
+        outcome: Outcome = stay.job(stay, replace(controls, emit=watch))
+    except MitbenchError as error:
+        if not stay.kept:
+            raise
+        outcome, watch.ending = Outcome(Exit.INCOMPLETE), f"The run could not go on: {error}"
+    finally:
+        host.attend(None)
+    lines = [watch.ending, *(f"error: {one}" for one in outcome.diagnostics)]
+    if not stay.is_handed_over and any(lines):
+        text = "\n".join(filter(None, lines))
+        host.run(f"printf '%s\\n' {quote(text)} >>{quote(str(stay.out / ENDING))}", what="end")
+    host.run(handing_script(stay), root=True)
+    return outcome
+
+
+def _advice(stay: Stay) -> Next:
+    assert stay.pending
+    return Next(f"{stay.pending.advice}\nThen run: {_AGAIN}")
+
+
+def _end(host: Host, is_manual: bool, code: int, shows_report: bool = True) -> Next:
+    folder = StateFolder.of(host)
+    restore = f"[ ! -d {quote(folder.path)} ] || sh {quote(folder.path)}/restore"
+    is_due = needs_reboot(folder)
+    result = folder.run(f"{restore} --no-reboot", "replay the undo steps", timeout=7200)
+    if is_due and is_manual:
+        return Next(f"Reboot once more, with the machine's own flags.\nThen run: {_AGAIN}", code)
+    if is_due:
+        text = "Rebooting to the stock kernel flags. `mitbench here --status` then has the report."
+        return Next(text, code, f"{restore} --reboot || [ $? = 10 ]")
+    if result.status != 0:
+        return Next(str(NotRestored(result.complaint, folder, False)), Exit.NOT_RESTORED)
+    return Next(here_status.status(host, None) if shows_report else "The run has ended.", code)
+
+
+def report_commands(command: list[str], out: Path) -> list[list[str]]:
+    return [[*command, str(out), "-o", str(out / f"report.{kind}")] for kind in ("txt", "html")]

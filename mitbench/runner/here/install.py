@@ -1,0 +1,108 @@
+"""What a machine gets so that a run goes on by itself: a unit, and notices for whoever logs in."""
+
+import os
+import sys
+from importlib.resources import files
+from posixpath import dirname
+from shlex import join, quote
+
+from mitbench.runner.here.stay import Stay
+from mitbench.runner.undo.record import UndoRecord
+
+UNIT = "mitbench-here.service"
+NOTICE = "/etc/profile.d/mitbench-here.sh"
+PROGRESS = "/run/mitbench-here"
+ENDING = "ending.txt"
+_TEXT = (
+    "mitbench is measuring this machine, which may be running without its CPU mitigations and may "
+    "reboot at any moment. See `mitbench here --status`; to end it: sudo mitbench here --stop"
+)
+
+
+def own_command() -> list[str]:
+    """-B, for root must leave no files in a user's venv. -P, for it runs in any folder."""
+    return [sys.executable, "-BP", "-m", "mitbench"]
+
+
+def _environment() -> str:
+    names = ("PATH", "HOME", "PYTHONPATH", "MITBENCH_STATE_HOME")
+    return "".join(f"export {n}={quote(os.environ[n])}\n" for n in names if n in os.environ)
+
+
+def handing_script(stay: Stay) -> str:
+    return f"chown -Rh {quote(f'{stay.caller}:')} {quote(str(stay.new_folder))}"
+
+
+def install(record: UndoRecord, stay: Stay, reboots: bool) -> None:
+    # pam_motd sets that variable.
+    shell = f'case $- in *i*) [ -n "${{MOTD_SHOWN-}}" ] || echo {quote(_TEXT)} ;; esac\n'
+    popup = f'Exec=notify-send --urgency=critical mitbench "{_TEXT.replace("`", "")}"'
+    notices = {
+        NOTICE: shell,
+        "/etc/motd.d/mitbench-here": f"{_TEXT}\n",
+        "/etc/xdg/autostart/mitbench-here.desktop": (
+            f"[Desktop Entry]\nType=Application\nName=mitbench\nTryExec=notify-send\n{popup}\n"
+        ),
+    }
+    script, backup, undo = _files(notices, "notices")
+    undo += f"\nrm -f {PROGRESS}"
+    record.change("tell whoever logs in", script, backup=backup, late_undo=undo)
+
+    # Reports are a courtesy, and may fail. matplotlib would leave a cache in root's home.
+    reports = (f"timeout 900 {join([*own_command(), *one])}" for one in stay.reports)
+    steps = [*reports, handing_script(stay), "sync"]
+    undo = f'{_environment()}export MPLCONFIGDIR="$state"\n' + " || true\n".join(steps)
+    stale = join(str(stay.out / name) for name in (ENDING, "report.txt", "report.html"))
+    record.change("write the results as root", f"rm -f {stale}", name="results", late_undo=undo)
+    if reboots and not stay.is_manual:
+        _install_unit(record, stay)
+
+
+def _install_unit(record: UndoRecord, stay: Stay) -> None:
+    # The "-" keeps a failure from leaving a unit behind.
+    unit = (
+        "[Unit]\nDescription=Go on with mitbench here\n"
+        f"RequiresMountsFor={record.folder.path}\n"
+        f'[Service]\nExecStart=-/bin/sh "{record.folder.path}/here"\n'
+    )
+    path, link = (f"/etc/systemd/system/{one}{UNIT}" for one in ("", "multi-user.target.wants/"))
+    script, backup, undo = _files({path: unit, link: ""}, "unit")
+    settings = f"""{_environment()}out={quote(str(stay.out))}
+deadline={round(stay.began + (stay.seconds or 0))}
+set -- {join(own_command())} here --in-unit
+"""
+    script = f"""printf %s {quote((files(__package__) / "here.sh").read_text())} >"$state/here"
+printf %s {quote(settings)} >"$state/settings"
+flush "$state/here" "$state/settings" "$state"
+{script}
+ln -sf {path} {link}
+sync
+systemctl daemon-reload"""
+    undo += "\nsystemctl daemon-reload || true"
+    record.change("install the unit", script, name="unit", backup=backup, undo=undo)
+
+
+def _files(texts: dict[str, str], name: str) -> tuple[str, str, str]:
+    """The scripts that write them, note which folders are new, and take both away."""
+    folders = {dirname(path) for path in texts}
+    deepest_first = sorted({*folders, *map(dirname, folders)}, reverse=True)
+    note = f'"$state/folders-of-{name}"'
+    writes = (f"printf %s {quote(text)} >{path}" for path, text in texts.items() if text)
+    return (
+        "\n".join(["(umask 022", f"mkdir -p {join(sorted(folders))}", *writes, ")"]),
+        f'for one in {join(deepest_first)}; do [ -d "$one" ] || echo "$one"; done >{note}',
+        f'rm -f {join(texts)}\nfor one in $(cat {note}); do rmdir "$one" || true; done\nsync',
+    )
+
+
+def count_reboot(record: UndoRecord, stay: Stay) -> None:
+    """On disk, and before the boot is armed. Raises TargetError otherwise."""
+    # By hand, each may be tried three times.
+    most = (stay.most_reboots or 0) * (3 if stay.is_manual else 1)
+    script = f"""touch "$state/boots"
+before=$(wc -l <"$state/boots")
+[ $before -lt {most} ] || {{ echo 'the run has had all of its {most} reboots'; exit 1; }}
+echo >>"$state/boots"
+sync "$state/boots" "$state"
+[ $(wc -l <"$state/boots") -gt $before ]"""
+    record.change("count the next boot", script)
