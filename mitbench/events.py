@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mitbench.diagnostics import Diagnostic, Severity
 from mitbench.log import Log
@@ -26,6 +26,8 @@ class Progress:
     """None until a trial has ended, where the length of a sample is not known."""
     needs_quiet: bool = False
     """The controller is measured too, so nothing should be drawn between events."""
+    most_seconds_left: float | None = None
+    """Where the run may need more rounds than it is sure of."""
 
 
 Emit = Callable[[Progress | Diagnostic], None]
@@ -40,6 +42,8 @@ class Position:
     total: int = 1
     hosts: int = 1
     """How many share the trials."""
+    further: int = 0
+    """How many more than `total` it may come to."""
 
 
 @dataclass
@@ -62,7 +66,7 @@ class Pace:
         if self.began is not None:
             self.spent, self.trials = self.spent + time.monotonic() - self.began, self.trials + 1
             last = self.position
-            self.position, self.began = Position("", last.done + 1, last.total, last.hosts), None
+            self.position, self.began = replace(last, label="", done=last.done + 1), None
 
     @property
     def trial_seconds(self) -> float:
@@ -99,8 +103,13 @@ class Reporter:
         label, activity = self.pace.position.label, about(self.machine, activity)
         if not detail:
             log.info("%s: %s", self.target, about(label, activity))
-        numbers = self.pace.fraction_and_seconds_left()
-        self._emit(Progress(self.target, label, activity, detail, *numbers, self.needs_quiet))
+        (fraction, left), at = self.pace.fraction_and_seconds_left(), self.pace.position
+        further = at.further * self.pace.trial_seconds / at.hosts
+        most = left + further if left is not None and further else None
+        event = Progress(
+            self.target, label, activity, detail, fraction, left, self.needs_quiet, most
+        )
+        self._emit(event)
 
     def finish(self, outcome: str) -> None:
         self._emit(Progress(self.target, "", outcome, "", 1, 0, self.needs_quiet))

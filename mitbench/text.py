@@ -25,6 +25,10 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes:02d} min" if hours else f"{minutes} min"
 
 
+def span(least: float, most: float | None) -> str:
+    return " to ".join(dict.fromkeys((duration(least), duration(most or least))))
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a name cannot steer the terminal."""
     if text.isprintable():

@@ -249,7 +249,7 @@ def test_the_built_in_matrix_needs_no_compiler_and_no_tool(box, monkeypatch):
     )
     said = box("here", "--out", box.out, code=2).stderr
     assert "Workloads: calls, programs, hashing\n" in said
-    assert "up to 10 times" in said
+    assert "up to 13 times" in said
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,22 @@
 """Unattended runs, and the recipes under configs/nightly."""
 
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 import yaml
 
+from mitbench.cli.options import Duration
 from tests.helpers import RATE, ROOT, command, is_running, wait_for
 
 RECIPES = ROOT / "configs/nightly"
@@ -70,14 +76,14 @@ def job(cli, sshd):
         f"git add . && {git} commit -qm m && git push -q", shell=True, cwd="job", check=True
     )
     env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{cli.folder}:{Path(sys.executable).parent}:{os.environ['PATH']}",
         "SSH_KEY": sshd.identity.read_text().strip(),
         "KNOWN_HOSTS": str(sshd.known_hosts),
         "REFERENCE_NIGHTS": "2",
         "GITHUB_STEP_SUMMARY": str(cli.folder / "summary.md"),
-        "CI_COMMIT_BRANCH": "",
     }
-    return lambda step: subprocess.Popen([RECIPES / "nightly.sh", step, "db1"], cwd="job", env=env)
+    script = RECIPES / "nightly.sh"
+    return lambda step, **more: subprocess.Popen([script, step, "db1"], cwd="job", env=env | more)
 
 
 def test_the_nightly_script_over_five_nights(cli, job):
@@ -88,8 +94,8 @@ def test_the_nightly_script_over_five_nights(cli, job):
 
     def published():
         assert job("publish").wait() == 0
-        listing = ["git", "-C", "origin", "ls-tree", "-r", "HEAD", "--name-only"]
-        return subprocess.check_output(listing, text=True).split()[1:]
+        listing = "git -C origin ls-tree -r mitbench-nights --name-only reference"
+        return subprocess.check_output(listing.split(), text=True).split()
 
     assert [a_night(1000), a_night(990)] == [0, 0]
     pinned = published()
@@ -104,6 +110,44 @@ def test_the_nightly_script_over_five_nights(cli, job):
     assert len(published()) == 1
     assert a_night(800) == 0
     assert not (cli.folder / "job/keys/bench").exists()
+
+    # A runner that has lost everything gets it back, and the checkout's branch has no new commit.
+    assert len(published()) == 2
+    for name in ("nights", "reference"):
+        shutil.rmtree(cli.folder / "job" / name)
+    assert job("fetch").wait() == 0
+    assert [len([*cli.folder.glob(f"job/{n}/db1/*")]) for n in ("nights", "reference")] == [5, 2]
+    assert subprocess.check_output(["git", "-C", "job", "rev-list", "--count", "HEAD"]) == b"1\n"
+
+
+def test_the_first_night_of_the_script_catches_a_slower_config_and_tells_a_person(cli, job):
+    cli.write("hook", "echo $((1000 - 100 * $(echo $MITBENCH_CONFIG | grep -c b))) >speed")
+    assert [job(step).wait() for step in ("fetch", "measure", "gate")] == [0, 0, 1]
+    assert "<failure" in (cli.folder / "job/out/db1/same-night.xml").read_text()
+    assert job("notify").wait() == 2
+    cli.write("sendmail", "#!/bin/sh\ncat >../mail").chmod(0o755)
+    with listening() as (address, bodies):
+        assert job("notify", MAILTO="me", NOTIFY_URL=address).wait() == 0
+    assert (
+        "To: me\nSubject: mitbench: the night of db1 has failed"
+        in (cli.folder / "mail").read_text()
+    )
+    assert "db1 has failed" in json.loads(bodies[0])["text"]
+
+
+@contextmanager
+def listening():
+    bodies = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", bodies
 
 
 def test_a_cancelled_job_restores_its_target(cli, job):
@@ -138,3 +182,18 @@ def test_every_recipe_always_restores(cli):
     assert "sh restore" in gitlab["nightly"]["after_script"][0]
     service = (RECIPES / "mitbench-nightly@.service").read_text()
     assert "ExecStopPost=/bin/sh nightly.sh restore" in service
+
+
+def test_the_recipes_keep_to_what_their_systems_need():
+    for unit in RECIPES.glob("mitbench-*"):
+        # That would turn db-1 into db/1.
+        assert "%I" not in unit.read_text()
+    assert "OnFailure=mitbench-failed@%i" in (RECIPES / "mitbench-nightly@.service").read_text()
+    job = yaml.safe_load((RECIPES / "gitlab.yml").read_text())["nightly"]
+    limits = (
+        job["timeout"],
+        *(job["variables"][f"RUNNER_{n}SCRIPT_TIMEOUT"] for n in ("", "AFTER_")),
+    )
+    whole, *parts = (Duration().convert(one, None, None) for one in limits)
+    assert (sum(parts) < whole, bool(job["tags"]), "cache" in job) == (True, True, False)
+    assert not re.search("uses: .*(setup-python|cache|@v4)", (RECIPES / "github.yml").read_text())

@@ -12,6 +12,7 @@ on:
 
 permissions:
   contents: write
+  issues: write
 
 jobs:
   measure:
@@ -26,19 +27,16 @@ jobs:
     env:
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
-      - run: pip install "$MITBENCH_SOURCE"
+      - uses: actions/checkout@v5
+      # The runner's own Python, 3.11 or newer. setup-python has builds for Ubuntu alone.
+      - run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$MITBENCH_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >>"$GITHUB_PATH"
         env:
           # A wheel's path or a git URL, pinned to a version.
           MITBENCH_SOURCE: ${{ vars.MITBENCH_SOURCE }}
-      - uses: actions/cache/restore@v4
-        with:
-          path: nights/${{ matrix.target }}
-          key: nights-${{ matrix.target }}-${{ github.run_id }}
-          restore-keys: nights-${{ matrix.target }}-
+      - run: ./nightly.sh fetch "$TARGET"
 
       - run: exec ./nightly.sh measure "$TARGET"
         env:
@@ -54,17 +52,31 @@ jobs:
         run: ./nightly.sh accept "$TARGET"
       - if: inputs.accept != matrix.target
         run: ./nightly.sh gate "$TARGET"
-      - run: ./nightly.sh publish "$TARGET"
-
+      - if: ${{ !cancelled() }}
+        run: ./nightly.sh publish "$TARGET"
       - if: ${{ !cancelled() }}
         run: ./nightly.sh report "$TARGET"
-      - if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
-        with:
-          path: nights/${{ matrix.target }}
-          key: nights-${{ matrix.target }}-${{ github.run_id }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: mitbench-${{ matrix.target }}
           path: out/${{ matrix.target }}
+
+  # A job of its own, so that a timeout or a runner that has died is told of too.
+  notify:
+    needs: measure
+    if: always() && needs.measure.result != 'success'
+    runs-on: ubuntu-latest
+    steps:
+      - run: |
+          title="The nightly mitbench run has failed"
+          open=$(gh issue list --search "in:title \"$title\"" --json number --jq '.[0].number')
+          if [ -n "$open" ]; then
+            gh issue comment "$open" --body "$RUN"
+          else
+            gh issue create --title "$title" --body "$RUN"
+          fi
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          RUN: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}

@@ -1,18 +1,23 @@
 #!/bin/sh
 # The steps of a nightly job for one target. Run it in the folder that has matrix.yaml.
 #
-#   nightly.sh measure TARGET   run the matrix into out/TARGET
+#   nightly.sh fetch TARGET     get its earlier nights and its reference from the branch of nights
+#   nightly.sh measure TARGET   run the matrix into out/TARGET, with the same-night gate
 #   nightly.sh restore TARGET   undo what that run has left, if it was killed; always run this
 #   nightly.sh report TARGET    write report.html and history.html there
-#   nightly.sh gate TARGET      judge the night against reference/TARGET; fails on a regression
+#   nightly.sh gate TARGET      fail if the same-night gate has, or that against reference/TARGET
 #   nightly.sh accept TARGET    make that night the reference, after an intended change
-#   nightly.sh publish TARGET   commit and push the reference, if it has changed
+#   nightly.sh publish TARGET   push its nights and its reference to the branch of nights
+#   nightly.sh notify TARGET    tell MAILTO and NOTIFY_URL that the night has failed
 #
 # SSH_KEY and KNOWN_HOSTS, as text or as a file's name, become keys/bench and keys/hosts.
+# SAME_NIGHT is the loss in percent at which a config fails against its baseline. Empty is never.
 set -eu
 
 : "${MATRIX:=matrix.yaml}" "${MAX_TIME:=4h}" "${REFERENCE_NIGHTS:=10}" "${GATE_OPTIONS:=}"
-step=${1-} target=${2:?usage: nightly.sh measure|restore|report|gate|accept|publish TARGET}
+# Not the default branch, which may be protected; and not a cache, which may be evicted.
+: "${SAME_NIGHT=2}" "${NIGHTS_BRANCH:=mitbench-nights}"
+step=${1-} target=${2:?usage: nightly.sh STEP TARGET; the steps are at the top of this file}
 out=out/$target reference=reference/$target nights=nights/$target
 keys=$(dirname "$MATRIX")/keys
 
@@ -38,12 +43,28 @@ with_keys() {
 count_reference() { find "$reference" -name '*.csv' 2>/dev/null | wc -l; }
 add_to_reference() { mkdir -p "$reference" && cp "$out"/night/*.csv "$reference"; }
 
+# Leaves its newest commit in $tip, or nothing before the first night.
+fetch_nights() {
+    found=$(git ls-remote origin "refs/heads/$NIGHTS_BRANCH") tip=
+    [ -z "$found" ] || { git fetch --quiet origin "$NIGHTS_BRANCH"; tip=$(git rev-parse FETCH_HEAD); }
+}
+
 case $step in
+fetch)
+    fetch_nights
+    for folder in "$nights" "$reference"; do
+        [ -n "$tip" ] && git cat-file -e "$tip:$folder" 2>/dev/null || continue
+        [ "$folder" = "$nights" ] || rm -rf "$folder"
+        mkdir -p "$folder"
+        git -C "$(git rev-parse --show-toplevel)" archive "$tip:$folder" | tar -xf - -C "$folder"
+    done
+    ;;
 measure)
     rm -rf "$out"
-    with_keys mitbench run "$MATRIX" --target "$target" --out "$out/run" --yes --max-time "$MAX_TIME"
-    # 3 means failed samples. The gate decides whether they matter.
-    [ $status = 0 ] || [ $status = 3 ] || exit $status
+    set -- "$MATRIX" --target "$target" --out "$out/run" --yes --max-time "$MAX_TIME"
+    with_keys mitbench run "$@" ${SAME_NIGHT:+--gate "$SAME_NIGHT"}
+    # 1 is the same-night gate's, and 3 means failed samples. Both are for the step `gate`.
+    case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
     mitbench export "$out/run" --failures -o "$out/night/$(date -u +%Y%m%d-%H%M%S).csv"
     mkdir -p "$nights" && cp "$out"/night/*.csv "$nights"
     ;;
@@ -57,6 +78,9 @@ report)
     [ ! -d "$nights" ] || mitbench history "$nights" -o "$out/history.html"
     ;;
 gate)
+    summary=${GITHUB_STEP_SUMMARY:-$out/summary.md}
+    [ -z "$SAME_NIGHT" ] || mitbench gate "$out/run" --junit "$out/same-night.xml" --summary "$summary"
+    # What all of tonight's boots share, such as microcode, shows only against other nights.
     # Against itself, all of the first night is new, and what is missing from it still shows.
     known=$(count_reference) against=$reference
     [ "$known" -gt 0 ] || against=$out/run
@@ -65,7 +89,7 @@ gate)
         GATE_OPTIONS="$GATE_OPTIONS --threshold 10"
     # shellcheck disable=SC2086
     mitbench gate "$out/run" --against "$against" --junit "$out/gate.xml" \
-        --summary "${GITHUB_STEP_SUMMARY:-$out/summary.md}" $GATE_OPTIONS
+        --summary "$summary" $GATE_OPTIONS
     # Passing nights join the reference until it is full. Then it stays, so that slow creep shows.
     [ "$known" -lt "$REFERENCE_NIGHTS" ] || exit 0
     # By luck, a night of a lasting loss may pass. As a reference, it would let the next ones pass.
@@ -84,17 +108,39 @@ accept)
     add_to_reference
     ;;
 publish)
-    git add --all -- "$reference"
-    ! git diff --cached --quiet -- "$reference" || exit 0
     export GIT_AUTHOR_NAME=nightly GIT_AUTHOR_EMAIL=nightly@mitbench.invalid
     export GIT_COMMITTER_NAME=nightly GIT_COMMITTER_EMAIL=nightly@mitbench.invalid
-    git commit --quiet -m "Update the reference of $target [skip ci]" -- "$reference"
-    branch=${CI_COMMIT_BRANCH:-$(git branch --show-current)}
+    # An index of its own leaves the checkout as it is.
+    scratch=$(mktemp -d) && export GIT_INDEX_FILE="$scratch/index"
+    trap 'rm -rf "$scratch"' EXIT
     # Other targets' jobs push too.
     for _ in 1 2 3 4 5; do
-        git pull --quiet --rebase origin "$branch" && git push --quiet origin "HEAD:$branch" && exit
+        fetch_nights
+        git read-tree "${tip:---empty}"
+        set -- git --git-dir="$(git rev-parse --absolute-git-dir)" --work-tree=.
+        [ ! -d "$nights" ] || "$@" add --force --ignore-removal -- "$nights"
+        [ ! -d "$reference" ] || "$@" add --force --all -- "$reference"
+        tree=$(git write-tree)
+        [ -z "$tip" ] || [ "$tree" != "$(git rev-parse "$tip^{tree}")" ] || exit 0
+        commit=$(git commit-tree ${tip:+-p "$tip"} -m "A night of $target [skip ci]" "$tree")
+        git push --quiet origin "$commit:refs/heads/$NIGHTS_BRANCH" && exit
     done
     exit 1
+    ;;
+notify)
+    [ -n "${MAILTO-}${NOTIFY_URL-}" ] || { echo "Set MAILTO or NOTIFY_URL." >&2; exit 2; }
+    title="mitbench: the night of $target has failed"
+    text=$(cat "$out/summary.md" 2>/dev/null || echo "It has not reached its gate; see its log.")
+    status=0
+    [ -z "${MAILTO-}" ] || printf 'To: %s\nSubject: %s\n\n%s\n' "$MAILTO" "$title" "$text" |
+        PATH=$PATH:/usr/sbin sendmail -i -t || status=1
+    # The JSON that Slack's, Mattermost's and Rocket.Chat's webhooks take.
+    [ -z "${NOTIFY_URL-}" ] || printf '%s\n\n%s' "$title" "$text" | python3 -c '
+import json, os, sys, urllib.request as web
+body = json.dumps({"text": sys.stdin.read(3500)}).encode()
+web.urlopen(web.Request(os.environ["NOTIFY_URL"], body, {"Content-Type": "application/json"}), timeout=60)
+' || status=1
+    exit $status
     ;;
 *)
     echo "There is no step '$step'; see the top of $0" >&2

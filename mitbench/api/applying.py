@@ -75,7 +75,7 @@ class Application:
                 )
             try:
                 layout = read_layout(host, stock)
-                hazards = find_hazards(host, changes_image=bool(layout.images))
+                hazards = find_hazards(host, facts, changes_image=bool(layout.images))
                 made = cls(matrix, target, facts, layout, hazards, request)
                 if name:
                     layout.planned(name, made.flags)

@@ -11,7 +11,7 @@ from mitbench.matrix.machines import Target
 from mitbench.runner.here.stay import Stay
 from mitbench.runner.machine import Machine
 from mitbench.scheduling import Requirements
-from mitbench.text import count, duration
+from mitbench.text import count, duration, span
 
 _LEAST_DEADLINE = 3600
 
@@ -51,10 +51,11 @@ def _ask_here(
     stay.seconds = request.max_time or max(_LEAST_DEADLINE, 3 * longest)
     times = f"this machine ({machine.facts.hostname}) up to {count(stay.most_reboots + 1, 'time')}"
     about = "over" if plan.of_unknown_length([name]) else "about"
-    expected = plan.seconds([name]) if needs.is_stored else longest
+    expected = [plan.seconds([name]), longest] if needs.is_stored else [longest]
+    spans = [min(one, stay.seconds) for one in expected[: 2 if plan.stopping else 1]]
     lines = [
         f"mitbench will reboot {times}, and go on by itself after each.",
-        f"That takes {about} {duration(min(expected, stay.seconds))}. After "
+        f"That takes {about} {span(spans[0], spans[-1])}. After "
         f"{duration(stay.seconds)} it ends the run, whatever is left.",
     ]
     if stay.is_manual:

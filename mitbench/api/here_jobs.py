@@ -16,7 +16,7 @@ from mitbench.controls import Controls
 from mitbench.durable import write_whole
 from mitbench.hosts.facts import read_facts
 from mitbench.kernel.state import Observed
-from mitbench.matrix.builtin import builtin_text
+from mitbench.matrix.builtin import MOST_BOOTS, builtin_text
 from mitbench.matrix.load import Mode, load_matrix, parse_matrix
 from mitbench.matrix.model import Matrix
 from mitbench.runner.checks.needs import lookup_script
@@ -36,6 +36,8 @@ def run(
     file: Path | None, request: Request, extent: Extent, manual: bool, controls: Controls
 ) -> here.Next:
     matrix, out = _matrix_and_folder(file, request, "whole")
+    if not (file or request.resume or extent.boots or extent.max_boots):
+        extent = replace(extent, max_boots=MOST_BOOTS // len(matrix.configs))
     job, reports = partial(measuring.run, matrix, extent=extent), ["report"]
     return here.begin(
         job, replace(request, out=out), manual, controls, here.report_commands(reports, out)

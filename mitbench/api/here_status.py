@@ -19,7 +19,7 @@ from mitbench.runner.here.checks import ON_BATTERY
 from mitbench.runner.here.install import ENDING, NOTICE, PROGRESS
 from mitbench.runner.here.stay import Stay
 from mitbench.store import folder
-from mitbench.text import duration
+from mitbench.text import span
 
 
 @dataclass
@@ -35,9 +35,9 @@ class Watch:
         self.controls.emit(event)
         if isinstance(event, Diagnostic):
             return
-        left = event.seconds_left
+        spans = filter(None, (event.seconds_left, event.most_seconds_left))
         doing = ": ".join(filter(None, (event.position, event.activity)))
-        note = json.dumps({"doing": doing, "end": None if left is None else time.time() + left})
+        note = json.dumps({"doing": doing, "ends": [time.time() + left for left in spans]})
         script = f"""umask 022; [ ! -e {NOTICE} ] || printf %s {quote(note)} >{PROGRESS}
 {ON_BATTERY}; on_battery"""
         if self.host.run(script, what="note the progress", root=True).status == 0:
@@ -96,7 +96,8 @@ def _progress(host: Host) -> str:
         note = json.loads(host.run(f"cat {PROGRESS}").stdout)
     except ValueError:
         return f"{lead}, and this boot's part of it is just beginning.\n{stop}"
-    left = f", about {duration(max(note['end'] - time.time(), 1))} left" if note["end"] else ""
+    spans = [max(end - time.time(), 1) for end in note["ends"]]
+    left = f", about {span(spans[0], spans[-1])} left" if spans else ""
     return f"{lead}: {note['doing']}{left}.\n{stop}"
 
 

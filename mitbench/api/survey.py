@@ -75,6 +75,7 @@ class Survey:
             resuming, may_install = self.connector.resuming, self.connector.may_install
             pinned = needs.info.parts.get(needs.info.series_of(testbed.name), {})
             machine.pinned = {name: [Run(**one) for one in own] for name, own in pinned.items()}
+            machine.pinned_kernels = needs.info.kernels.get(machine.title, {})
             found = preflight(machine, facts, needs, resuming, may_install)
             machine.checked = with_services(testbed, machine, found)
 

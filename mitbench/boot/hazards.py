@@ -1,11 +1,19 @@
 """Why a reboot might not give the host back as it is, found before the first one."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mitbench.boot.encrypted import CMDLINE_PCRS, IMAGE_PCRS, Disk, Unlocking
+from mitbench.boot.kernels import in_order, installed_kernels
+from mitbench.boot.method import Unsuitable
+from mitbench.boot.permanent.menu import default_entry
 from mitbench.boot.reboot import inhibitors
+from mitbench.boot.stock_entry import find_grub
 from mitbench.diagnostics import Diagnostic, error, warning
+from mitbench.hosts.facts import Facts
 from mitbench.hosts.host import Host
+from mitbench.kernel.cmdline import parse
 
 # The disks of crypttab, and one under / that the initramfs has opened without it.
 _DISKS = """
@@ -39,11 +47,6 @@ grep -Eqs '^timeout +menu-force' /boot/loader/loader.conf /boot/efi/loader/loade
     /efi/loader/loader.conf && echo "systemd-boot's menu waits for a key with no timeout"
 zfs get -Ho value keylocation | grep -qx prompt && echo 'a ZFS dataset asks for a passphrase'
 """
-_NEWER_KERNEL = """
-newest=$(ls /boot/vmlinuz-[1-9].* 2>/dev/null | sort -V | tail -n 1)
-[ -z "$newest" ] || [ "${newest#*/vmlinuz-}" = "$(uname -r)" ] ||
-    echo "it runs $(uname -r), but $newest is installed; the last reboot may start that one"
-"""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Hazards:
         return said + [warning("reboot-hazard", text) for text in self.others]
 
 
-def find_hazards(host: Host, changes_image: bool = False) -> Hazards:
+def find_hazards(host: Host, facts: Facts, changes_image: bool = False) -> Hazards:
     """`changes_image` is for boots of another kernel file than the stock one."""
 
     def output(script: str) -> str:
@@ -89,6 +92,22 @@ def find_hazards(host: Host, changes_image: bool = False) -> Hazards:
         "flags, a config's boot will wait for a passphrase"
         for name in names(Unlocking.UNKNOWN)
     ]
-    others += output(_NEWER_KERNEL).splitlines()
+    if (default := default_kernel(host, facts)) != facts.kernel:
+        others.append(
+            f"it runs {facts.kernel}, but its default boot seems to have {default}, which the last "
+            "reboot will start. Only a config with `kernel: newest`, or that version, measures it"
+        )
     others += [f"{one} blocks a shutdown. Each reboot waits for it" for one in inhibitors(host)]
     return Hazards(prompts + output(_PROMPTS).splitlines(), names(Unlocking.SEALED), others)
+
+
+def default_kernel(host: Host, facts: Facts) -> str:
+    """Where GRUB does not say, the newest, as each distribution has it."""
+    installed, named = sorted({*installed_kernels(host), facts.kernel}), ""
+    with suppress(Unsuitable):
+        if grub := find_grub(host, parse(facts.cmdline)):
+            saved = re.findall("^saved_entry=(.*)", grub.environment, re.M) * grub.uses_bls
+            entry = saved or [one.kernel for one in default_entry(grub.config, grub.environment)]
+            named = "".join(entry[:1])
+    matches = [version for version in installed if named.endswith(version)]
+    return max(matches, key=len) if matches else in_order(installed, facts.kernel)[-1]

@@ -1,12 +1,16 @@
 """The kernels that a host has installed, and which of them a config means."""
 
+import math
 import re
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 
 from mitbench.boot.method import Unsuitable
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import Cmdline, Token
 
+WORDS = ("newest", "previous", "running")
+_VERSION = re.compile(r"^(\d+(?:\.\d+)*)?(?:[-~.](?:0\.)?rc(\d+))?(.*)")
 # A removed kernel can leave its folder of modules behind, but no `kernel` in it.
 _INSTALLED = """
 for file in /boot/vmlinuz-[0-9].*; do [ ! -f "$file" ] || echo "${file#*/vmlinuz-}"; done
@@ -18,8 +22,35 @@ def installed_kernels(host: Host) -> list[str]:
     return sorted(set(host.run(_INSTALLED, root=True).stdout.split()))
 
 
-def choose_kernel(wanted: str, installed: list[str]) -> str:
-    """`wanted` is a version, its beginning (6.1 is not 6.12), or a pattern."""
+def version_key(version: str) -> tuple[tuple[int, ...], float, tuple[int, ...]]:
+    """Equal for the flavours of one kernel. 6.13-rc7 comes before 6.13, and -9 before -10."""
+    release, candidate, rest = _VERSION.findall(version)[0]
+    numbers = [*map(int, release.split(".")), 0, 0, 0] if release else []
+    # What follows the first letter is a flavour or a hash.
+    build = re.findall(r"\d+", re.split(r"(?!el\d|fc\d|deb\d)\b[a-z]", rest)[0])
+    return tuple(numbers[:4]), int(candidate) if candidate else math.inf, tuple(map(int, build))
+
+
+def in_order(installed: list[str], running: str) -> list[str]:
+    """Oldest first. Of a version's flavours, only that most like the running kernel's."""
+
+    def likeness(version: str) -> float:
+        own, wanted = (re.sub(r"\d", "", one) for one in (version, running))
+        return SequenceMatcher(None, own, wanted).ratio()
+
+    chosen = {version_key(version): version for version in sorted(installed, key=likeness)}
+    return [chosen[key] for key in sorted(chosen)]
+
+
+def choose_kernel(wanted: str, installed: list[str], running: str = "") -> str:
+    """`wanted` is one of WORDS, a version, its beginning (6.1 is not 6.12), or a pattern."""
+    if wanted in WORDS:
+        *older, newest = in_order(installed, running)
+        if wanted == "previous" and not older:
+            raise Unsuitable(
+                f"it has no kernel before {newest}, so `previous` means none; keep one"
+            )
+        return older[-1] if wanted == "previous" else newest if wanted == "newest" else running
     matches = [wanted] if wanted in installed else []
     matches = matches or [
         version

@@ -6,14 +6,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
-from mitbench.cli.options import Percent
+from mitbench.cli.options import Percent, together
 from mitbench.cli.output import deliver, refuse_overwriting
 from mitbench.cli.sources import better_option, load_night, night_options
 
 if TYPE_CHECKING:
+    from mitbench.studies.gate import Gate
     from mitbench.units import Better
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+verdict_options = together(
+    click.option("--junit", type=_FILE, help="Also write JUnit XML to this file."),
+    click.option(
+        "--summary", type=_FILE, help="Also add Markdown to this file, for a job summary."
+    ),
+)
 
 
 @click.command()
@@ -46,8 +53,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=Percent(zero=False),
     help="Warn where a loss of this size could go unseen. Default: 10, or twice the limit.",
 )
-@click.option("--junit", type=_FILE, help="Also write JUnit XML to this file.")
-@click.option("--summary", type=_FILE, help="Also add Markdown to this file, for a job summary.")
+@verdict_options
 @outlet_options()
 @better_option
 @night_options
@@ -75,9 +81,6 @@ def gate(
       mitbench gate tonight --against reference --junit gate.xml
       mitbench gate tonight --budget 15
     """
-    from mitbench.report import gate as report
-    from mitbench.report import junit as xml
-    from mitbench.report import markdown
     from mitbench.store.nights import list_nights
     from mitbench.studies.gate import Rules, run_gate
 
@@ -85,14 +88,25 @@ def gate(
     chosen["config"] = ()
     for file in (outlet.file, junit, summary):
         refuse_overwriting(file, [Path(name) for name in (source, *references)])
-    result = run_gate(
-        load_night(source, chosen, is_judged=True, baseline=baseline),
-        [load_night(name, chosen) for name in references],
-        Rules(threshold, budget, catch, strict, better, configs),
-    )
+    tonight = load_night(source, chosen, is_judged=True, baseline=baseline)
+    rules = Rules(threshold, budget, catch, strict, better, configs)
+    if (rule := tonight.stopping) and rule.kind == "gate" and not against and budget is None:
+        from mitbench.studies.same_night import judge_night
+
+        result = judge_night(tonight, rule, rules)
+    else:
+        result = run_gate(tonight, [load_night(name, chosen) for name in references], rules)
+    show_gate(result, junit, summary, outlet)
+    click.get_current_context().exit(result.exit)
+
+
+def show_gate(result: Gate, junit: Path | None, summary: Path | None, outlet: Outlet) -> None:
+    from mitbench.report import gate as report
+    from mitbench.report import junit as xml
+    from mitbench.report import markdown
+
     if junit:
         deliver(xml.render(result), junit)
     if summary:
         deliver(markdown.render(report.outline(result)) + "\n", summary, append=True)
     outlet.show(lambda: report.outline(result), json=lambda: report.render_json(result))
-    click.get_current_context().exit(result.exit)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mitbench.cli.measuring import at_the_terminal, boots_option, run_options
+from mitbench.cli.measuring import at_the_terminal, boots_option, max_boots_option, run_options
 from mitbench.cli.options import Duration, together
 from mitbench.cli.output import complain, say
 from mitbench.errors import InputError
@@ -28,6 +28,7 @@ here_options = together(
 @click.argument("file", metavar="[MATRIX]", type=click.Path(path_type=Path), required=False)
 @run_options
 @boots_option
+@max_boots_option
 @click.option("--max-time", type=Duration(), help="Its deadline. Default: three times the plan.")
 @manual_option
 @click.option("--status", is_flag=True, help="Show how far it is, or the last run's report.")
@@ -36,6 +37,7 @@ here_options = together(
 def here(
     file: Path | None,
     boots: int | None,
+    max_boots: int | None,
     manual: bool,
     status: bool,
     stop: bool,
@@ -72,7 +74,7 @@ def here(
         from mitbench.api.request import Request
         from mitbench.studies.rounds import Extent
 
-        request, extent = Request(**options), Extent(boots)
+        request, extent = Request(**options), Extent(boots, max_boots=max_boots)
         carry_on(lambda controls: here_jobs.run(file, request, extent, manual, controls))
 
 

@@ -36,6 +36,12 @@ boots_option = click.option(
     metavar="N",
     help="Rounds, in place of the matrix's. With --resume, adds rounds until the run has N.",
 )
+max_boots_option = click.option(
+    "--max-boots",
+    type=click.IntRange(3),
+    metavar="N",
+    help="The most rounds: 12 for `boots: auto`; for --precision 30, or twice `boots`.",
+)
 
 
 @contextmanager
@@ -54,12 +60,13 @@ def at_the_terminal(results: Collection[str] = ()) -> Iterator[tuple["Controls",
         yield Controls(prompts(), display, signals.stop, signals.abandon, before_changes), signals
 
 
-def conclude(outcome: "Outcome", signals: Signals, report: Callable[[Path], None]) -> None:
-    """Shows the report and the errors, and exits."""
+def conclude(outcome: "Outcome", signals: Signals, report: Callable[[Path], int | None]) -> None:
+    """Shows the report and the errors, and exits. A report may give an exit code of its own."""
     code, path = outcome.exit_code, outcome.path
     try:
         if path and signals.exit_code is None:
-            report(path)
+            verdict = report(path)
+            code = verdict if verdict and code != Exit.NOT_RESTORED else code
     except (InputError, OSError) as error:
         warn(f"no report: {error}")
     finally:
@@ -69,6 +76,6 @@ def conclude(outcome: "Outcome", signals: Signals, report: Callable[[Path], None
     if signals.exit_code and code != Exit.NOT_RESTORED:
         code, rest = signals.exit_code, f", and --resume finishes {path}" if path else ""
         complain(f"Interrupted. The targets are restored{rest}")
-    elif code == Exit.INCOMPLETE and path and path.exists():
+    elif code == outcome.exit_code == Exit.INCOMPLETE and path and path.exists():
         complain(f"error: some samples failed or are missing. The rest is in {path}, with a log")
     click.get_current_context().exit(code)

@@ -12,7 +12,7 @@ from mitbench.cli.output import complain, say
 from mitbench.cli.verbose import is_verbose
 from mitbench.diagnostics import Diagnostic
 from mitbench.events import Progress
-from mitbench.text import duration, printable
+from mitbench.text import printable, span
 
 if TYPE_CHECKING:
     from rich import progress
@@ -80,7 +80,11 @@ class Display:
 
 
 def _left(event: Progress) -> str:
-    return "" if event.seconds_left is None else f"{duration(event.seconds_left)} left"
+    return (
+        ""
+        if event.seconds_left is None
+        else f"{span(event.seconds_left, event.most_seconds_left)} left"
+    )
 
 
 def _stamped(text: str) -> None:

@@ -16,8 +16,8 @@ WORKLOADS = {
     "switches": "{kind: stress-ng, stressor: switch, workers: cpus, seconds: 2}",
     "database": "{kind: pgbench, mode: read-only, scale: 5, clients: cpus, seconds: 3}",
 }
-# With two minutes for each, that is about twenty.
-_BOOTS = 9
+# With up to two minutes for each, that is about twenty.
+MOST_BOOTS = 12
 
 
 def builtin_text(facts: Facts, can_run: Callable[[str], bool]) -> str:
@@ -38,8 +38,7 @@ def builtin_text(facts: Facts, can_run: Callable[[str], bool]) -> str:
             *(f"  {name}: {text}" for name, text in configs.items()),
             "workloads:",
             *(f"  {name}: {text}" for name, text in WORKLOADS.items() if can_run(name)),
-            f"boots: {_BOOTS // len(configs)}",
-            "samples: 2",
+            "boots: auto",
             "",
         ]
     )

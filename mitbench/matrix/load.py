@@ -20,6 +20,7 @@ from mitbench.matrix.model import Machines, Matrix, Outline
 from mitbench.matrix.unexpanded import find_unexpanded
 from mitbench.matrix.vary import MAX_WORKLOADS, variations
 from mitbench.matrix.yaml_tree import KeyPath, Problem, TooManyProblems, Tree, Unreadable, read_tree
+from mitbench.stopping import FIRST_LOOK
 from mitbench.text import about, count
 from mitbench.workloads import Workload, registry
 
@@ -105,6 +106,8 @@ def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
         tree.data.pop("knobs", None)
         if "factors" not in tree.data:
             tree.data.setdefault("configs", {"stock": {}})
+    if str(tree.data.get("boots")).lower() == "auto":
+        tree.data.setdefault("samples", 2)
     reader = _Reader(tree, file.parent)
     outline = reader.validate(Outline, tree.data, ())
     targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
@@ -143,7 +146,8 @@ def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
         is_here=here,
         knobs=knobs,
         workloads=workloads,
-        boots=outline.boots,
+        boots=FIRST_LOOK if outline.boots == "auto" else outline.boots,
+        stops_early=outline.boots == "auto",
         samples=outline.samples,
         warmup=outline.warmup,
         seed=outline.seed,

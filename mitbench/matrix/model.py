@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, TypeAdapter, field_validator
 
 from mitbench.errors import InputError, did_you_mean
 from mitbench.knobs.catalogue import in_order
@@ -36,10 +36,19 @@ class Outline(Machines):
     baseline: Any = None
     workloads: Named
     knobs: Any = None
-    boots: Count = 5
+    boots: Count | Literal["auto"] = 5
     samples: Sampling = Sampling(min=3, max=3)
     warmup: Annotated[int, Field(ge=0, le=1000)] = 1
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+    @field_validator("boots", mode="wrap")
+    @classmethod
+    def _is_a_count_or_auto(cls, written: Any, _: Any) -> Any:
+        if isinstance(written, str) and not written.strip().lstrip("+-")[:1].isdigit():
+            if written.lower() != "auto":
+                raise ValueError("give a whole number, or `auto`")
+            return "auto"
+        return TypeAdapter(Count).validate_python(written)
 
     @field_validator("baseline")
     @classmethod
@@ -61,6 +70,8 @@ class Matrix:
     baseline: str = ""
     workloads: dict[str, Workload] = field(default_factory=dict)
     boots: int = 1
+    stops_early: bool = False
+    """For `boots: auto`. `boots` is then the least."""
     samples: Sampling = field(default_factory=Sampling)
     warmup: int = 0
     seed: int | None = None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from mitbench.errors import InputError
 from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
+from mitbench.stopping import MARGIN, USUAL_CAP, Stopping
 from mitbench.workloads import Workload
 
 MAX_BOOTS = 100_000
@@ -31,6 +32,7 @@ class Plan:
     """Each round's configs. More than `boots`, for a run that goes on until it is sharp."""
     lengths: Mapping[str, Lengths] = field(default_factory=dict)
     """By target, for the workloads of which it has told more than the matrix does."""
+    stopping: Stopping | None = None
 
     @property
     def most_rounds(self) -> int:
@@ -85,9 +87,16 @@ class Plan:
         return max(lanes.values())
 
 
-def make_plan(matrix: Matrix, seed: int | None = None, most_rounds: int | None = None) -> Plan:
+def make_plan(
+    matrix: Matrix,
+    seed: int | None = None,
+    most_rounds: int | None = None,
+    stopping: Stopping | None = None,
+) -> Plan:
     """Rounds, each a fresh shuffle of all configs, so that drift cannot pass for an effect."""
-    rounds = max(matrix.boots, most_rounds or 0)
+    if matrix.stops_early and not stopping:
+        stopping = Stopping("auto", MARGIN, USUAL_CAP)
+    rounds = max(matrix.boots, stopping.most_rounds if stopping else most_rounds or 0)
     boots = rounds * len(matrix.configs)
     samples = boots * sum(
         matrix.sampling_of(workload).max + matrix.warmups_of(workload)
@@ -104,4 +113,4 @@ def make_plan(matrix: Matrix, seed: int | None = None, most_rounds: int | None =
     # Only random() is promised to give the same numbers in every Python version.
     draw = random.Random(seed).random
     orders = (tuple(sorted(matrix.configs, key=lambda _: draw())) for _ in range(rounds))
-    return Plan(matrix, seed, tuple(orders))
+    return Plan(matrix, seed, tuple(orders), stopping=stopping)

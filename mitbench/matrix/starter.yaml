@@ -35,6 +35,6 @@ workloads:
   #     rate: {after: 'ops/s:', unit: ops/s, better: higher}    # the number after that text
   # gobench: {kind: command, run: cd /srv/app && go test -bench ., format: auto}
 
-boots: 5      # per config. More boots narrow the intervals; more samples hardly do.
-samples: 3    # per workload and boot
+boots: auto   # until each verdict is known, 3 to 12 per config; or give a number
+samples: 2    # per workload and boot. More boots narrow the intervals; more samples hardly do.
 warmup: 1     # runs that are not counted, before each boot's samples

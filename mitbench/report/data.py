@@ -24,7 +24,7 @@ _JSON: dict[type, str] = {
     results.Group: "config n samples missing mean sd median sd_between sd_within",
     results.Comparison: "config baseline change_pct low_pct high_pct value_change_pct difference p "
     "p_adjusted verdict confirmed paired boots_needed samples_needed replicate reason caveat "
-    "without spread_within spread_between",
+    "without spread_within spread_between ended rounds",
     results.Without: "left_out change_pct low_pct high_pct p verdict",
     results.Spread: "deviation_pct ratio low high f_p robust_p",
     results.Cell: "levels n mean low high",
@@ -59,7 +59,7 @@ _SERIES = ["target", "workload", "metric", "unit", "better", "replicate", "basel
 _GROUP = ["config", "n", "samples", "missing", "mean", "sd", "median"]
 _COMPARISON = [
     *("change_pct", "low_pct", "high_pct", "value_change_pct", "p", "verdict"),
-    *("boots_needed", "reason", "caveat", "p_adjusted", "confirmed"),
+    *("boots_needed", "reason", "caveat", "p_adjusted", "confirmed", "ended", "rounds"),
 ]
 _WIDE = ["change_pct", "low_pct", "high_pct", "verdict", "confirmed"]
 

@@ -29,6 +29,10 @@ _LEGEND = (
     "A change is in performance, so negative is worse. A check fails only when its loss is shown "
     f"to exceed the limit, with a {FALSE_ALARMS:.0%} risk for all checks together."
 )
+_MORE_DATA = "Measure more boots, or add references."
+_OF_ONE_NIGHT = (
+    " Two rounds have screened all series, and the suspects are judged by fresh boots alone."
+)
 
 
 def render_json(gate: Gate) -> str:
@@ -50,14 +54,15 @@ def outline(gate: Gate) -> list[Block]:
     if missing := [check for check in gate.checks if check.outcome == "missing"]:
         blocks += [Heading("Missing, or not to be judged", 2)]
         blocks.append(Items(list(dict.fromkeys(map(check_text, missing)))))
-        if any(check.change_pct is None and check.kind == "reference" for check in missing):
+        is_gone = any(check.change_pct is None and check.kind == "reference" for check in missing)
+        if is_gone and not gate.is_same_night:
             blocks.append(Paragraph("If a series was removed on purpose, renew the reference."))
     if gate.references:
         blocks.append(Heading("What differed from the reference", 2))
         texts = list(map(drift_text, gate.differences))
         blocks.append(Items(texts) if texts else Paragraph("Nothing that was recorded."))
     blocks += _harmless(gate)
-    blocks.append(Paragraph(_LEGEND))
+    blocks.append(Paragraph(_LEGEND + _OF_ONE_NIGHT * gate.is_same_night))
     return without_empty(blocks)
 
 
@@ -115,12 +120,20 @@ def _doubts(gate: Gate, undecided: list[Check]) -> Iterator[str]:
             f"Undecided in {count(len(undecided), 'check')}: the interval straddles the limit, or "
             "would once corrected for the number of checks. That passes, except under --strict."
         )
-    if thin := [check for check in gate.checks if check.too_thin]:
+    thin = [check for check in gate.checks if check.too_thin]
+    is_noisy = thin or any(one.outcome == "missing" and one.change_pct for one in gate.checks)
+    if gate.references and not gate.is_same_night and is_noisy:
+        yield (
+            "The noise between nights limits what this gate can tell. `mitbench run MATRIX --gate "
+            "PCT` boots the reference kernel on the same night, and is free of it."
+        )
+    if thin:
         worst = max(thin, key=lambda check: check.catches_pct or 0)
         yield (
             f"The data of {count(len(thin), 'check')} is too thin to have surely caught a loss of "
             f"{worst.should_catch_pct:g}%. In {worst.key.label}, it takes "
-            f"{worst.catches_pct:.0f}%. Measure more boots, or add references."
+            f"{worst.catches_pct:.0f}%. "
+            + ("Quieten the host with `mitbench tune`." if gate.is_same_night else _MORE_DATA)
         )
 
 

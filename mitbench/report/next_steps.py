@@ -23,16 +23,17 @@ def next_blocks(analysis: Analysis) -> Iterator[Block]:
                 wanted.append(2 * boots)
             elif one.verdict == "inconclusive" and one.p is not None:
                 wanted.append(one.boots_needed or 0)
+    rules = {series.stopping.kind for series in analysis.series if series.stopping}
     codes = {one.code for one in analysis.warnings}
     if analysis.resume and "run-unfinished" in codes:
         yield from (Heading("What to do next", 2), Paragraph("Finish the run:"))
         yield Command(analysis.resume)
-    elif wanted and "tuning-run" not in codes:
+    elif wanted and "tuning-run" not in codes and "gate" not in rules:
         yield Heading("What to do next", 2)
-        yield from _more_boots(wanted, have, analysis.resume)
+        yield from _more_boots(wanted, have, analysis.resume, "--max-boots" if rules else "--boots")
 
 
-def _more_boots(wanted: list[int], have: int, resume: str | None) -> Iterator[Block]:
+def _more_boots(wanted: list[int], have: int, resume: str | None, flag: str) -> Iterator[Block]:
     """`wanted` has the boots that each open verdict needs, or 0 where no number would do."""
     text = f"{count(len(wanted), 'verdict')} {'is' if len(wanted) == 1 else 'are'} open."
     possible = sorted(filter(None, wanted))
@@ -48,7 +49,7 @@ def _more_boots(wanted: list[int], have: int, resume: str | None) -> Iterator[Bl
         if have == 1:
             text = f"One boot cannot tell the flags from its own luck. Measure {boots} per config"
         yield Paragraph(text + (":" if resume else ". For a run of mitbench's, that is:"))
-        yield Command(f"{resume or _ANY_RUN} --boots {boots}")
+        yield Command(f"{resume or _ANY_RUN} {flag} {boots}")
         text = "That is many."
     if not sensible:
         yield Paragraph(f"{text} The host is noisy: accept a wider --margin, or quieten it first.")

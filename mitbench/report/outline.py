@@ -16,6 +16,7 @@ from mitbench.report.notes import Notes
 from mitbench.report.overview import (
     anchor,
     configs_of,
+    ending_blocks,
     noise_blocks,
     overview_blocks,
     p_value_blocks,
@@ -49,6 +50,7 @@ def outline(analysis: Analysis, page: bool = False, full: bool = False) -> list[
         from mitbench.report import plots
 
         blocks += plots.overview(analysis)
+    blocks += ending_blocks(analysis, brief)
     blocks += [*p_value_blocks(analysis), *noise_blocks(analysis), *spread_blocks(analysis)]
     blocks += explaining_blocks(analysis, draws, full or page, brief)
     if not brief or len(analysis.by_target) == 1:

@@ -1,6 +1,6 @@
 """The tables that span everything: series down and configs across, and machines side by side."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from mitbench.report import numbers
@@ -101,6 +101,32 @@ def _legend(analysis: Analysis) -> str:
         tested = sum(one.p is not None for one in results)
         text += f" A verdict with ? could be chance, among {tested} comparisons."
     return text
+
+
+def ending_blocks(analysis: Analysis, brief: bool) -> Iterator[Block]:
+    """Under `boots: auto`."""
+    cells = [
+        (series, {one.config: one for one in series.comparisons if one.ended})
+        for series in analysis.series
+    ]
+    if not (rule := next((series.stopping for series, own in cells if own), None)):
+        return
+    endings = Counter(one.ended for _, own in cells for one in own.values())
+    text = f"Each comparison was measured until its verdict was known: {endings['settled']} settled"
+    text += f", {endings['cap']} reached the cap of {rule.most_rounds} rounds" * ("cap" in endings)
+    text += f", {endings['open']} still open" * ("open" in endings)
+    yield Paragraph(f"{text}. The intervals allow for that stopping.")
+    configs = list(dict.fromkeys(config for _, own in cells for config in own))
+    rows: list[Row] = [
+        [
+            analysis.name_of(series),
+            *(f"{own[c].rounds}, {own[c].ended}" if c in own else "" for c in configs),
+        ]
+        for series, own in cells
+        if own and not brief
+    ]
+    if rows:
+        yield Table(["rounds", *configs], rows, "<" + ">" * len(configs), keys=1)
 
 
 def p_value_blocks(analysis: Analysis) -> Iterator[Block]:

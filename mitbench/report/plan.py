@@ -1,6 +1,7 @@
 """What a run is about to do, in words."""
 
 import textwrap
+from dataclasses import replace
 
 from mitbench.kernel.tunables import shown_name
 from mitbench.matrix.configs import Config, Settings
@@ -32,7 +33,20 @@ def plan_text(plan: Plan, names: list[str]) -> str:
         )
     )
     lines += [f"Knobs: {', '.join(matrix.knobs)}"] if matrix.knobs else []
-    return "\n".join([*lines, _duration(plan, names)])
+    return "\n".join([*lines, _duration(plan, names), *_further_rounds(plan, names)])
+
+
+def _further_rounds(plan: Plan, names: list[str]) -> list[str]:
+    if not (rule := plan.stopping) or rule.most_rounds <= plan.matrix.boots:
+        return []
+    what = (
+        "whatever has no verdict yet" if rule.kind == "auto" else "the suspects, if there are any"
+    )
+    text = f"Then more rounds, up to {rule.most_rounds}, of {what}"
+    if rule.kind == "auto" and not plan.of_unknown_length(names):
+        whole = replace(plan, matrix=replace(plan.matrix, boots=rule.most_rounds))
+        text += f"; at the most {duration(whole.seconds(names, at_most=True))} in all"
+    return [text]
 
 
 def forecast_text(plan: Plan, names: list[str]) -> str:

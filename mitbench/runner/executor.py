@@ -189,6 +189,9 @@ class Executor:
         if machine.record.owner:
             with suppress(Undone):
                 restore(machine.record.folder, self.owner, machine.link)
+        self.store.keep_kernels(
+            machine.title, {n: v for n, (v, _) in machine.checked.kernels.items()}
+        )
         machine.claim(self.owner)
         preparing.install(machine)
         if machine.role is Role.MEASURED:

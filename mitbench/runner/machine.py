@@ -71,6 +71,8 @@ class Machine:
         self.boot_files: dict[str, str] | None = None
         self.pinned: dict[str, list[Run]] = {}
         """By Phoronix workload, the runs that a resumed run began with."""
+        self.pinned_kernels: dict[str, str] = {}
+        """Likewise, since an update changes what `newest` means."""
 
     @property
     def title(self) -> str:

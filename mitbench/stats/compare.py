@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from mitbench.stats.contrast import LEVEL, BootMeans, contrast, t_critical
+from mitbench.stats.contrast import LEVEL, BootMeans, Estimate, contrast, t_critical
 from mitbench.stats.moments import mean
 from mitbench.stats.results import Array, Comparison, Verdict
 from mitbench.units import Better
@@ -80,6 +80,33 @@ def compare(
             result, boots_needed=_replicates_needed(change, noise, margin, have, blocked)
         )
     return result
+
+
+def at_its_last_look(
+    usual: Comparison, step: Estimate, rounds: int, better: Better, margin: float, level: float
+) -> Comparison:
+    """`usual`, with the interval of a run that has looked several times. `step` is of logarithms.
+
+    Its p is scaled, so that it is under 0.05 just where that interval leaves zero out.
+    """
+    gain = step if better == "higher" else -step
+    change, low, high = map(percent_of_log, (gain.difference, *gain.interval(level)))
+    found, noise = verdict(low, high, margin), 100 * step.error * math.sqrt(rounds)
+    noise *= t_critical(step.df, level) / t_critical(step.df)
+    is_open = found == "inconclusive"
+    return replace(
+        usual,
+        change_pct=change,
+        low_pct=low,
+        high_pct=high,
+        value_change_pct=percent_of_log(step.difference),
+        p=min(1, step.p * (1 - LEVEL) / (1 - level)),
+        verdict=found,
+        boots_needed=_replicates_needed(change, noise, margin, rounds, False) if is_open else None,
+        paired=True,
+        reason=None,
+        caveat=None,
+    )
 
 
 def _why_untested(blocked: bool, has_enough: bool) -> str:

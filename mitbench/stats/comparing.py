@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from mitbench.diagnostics import Diagnostic, warning
-from mitbench.stats import spread
+from mitbench.stats import sequential, spread
 from mitbench.stats.blocks import share_rounds
-from mitbench.stats.compare import compare
-from mitbench.stats.contrast import BootMeans, contrast
+from mitbench.stats.compare import at_its_last_look, compare
+from mitbench.stats.contrast import LEVEL, BootMeans, contrast
 from mitbench.stats.diagnostics import outliers
 from mitbench.stats.results import Comparison, Points, Series, Without
+from mitbench.stopping import FIRST_LOOK
 
 SAMPLES_CAVEAT = (
     "Samples were compared, not boots, so the flags and the noise between boots cannot be told "
@@ -68,16 +69,41 @@ def deciding_boot(result: Comparison) -> Iterator[Diagnostic]:
 
 
 def _compare(series: Series, config: str, own: Points, base: Points, margin: float) -> Comparison:
+    rule = series.stopping
+    if not (rule and rule.kind == "auto" and own.rounds and base.rounds):
+        return _at_one_look(series, config, own, base, margin, LEVEL)
+    level, baseline = sequential.level_for(rule.most_rounds), series.baselines[config]
+    usual = _at_one_look(series, config, own, base, margin, level)
+    points = series.boot_points | {config: own, baseline: base}
+    has_logs = all(one.means.min() > 0 and one.rounds for one in points.values())
+    logs = {
+        name: BootMeans(np.log(one.means), one.rounds).block_means()
+        for name, one in (points.items() if has_logs else ())
+    }
+    if not (found := sequential.estimate(logs, config, baseline)):
+        return usual
+    step, rounds = found
+    gain = step if series.better == "higher" else -step
+    is_settled = rounds >= FIRST_LOOK and sequential.is_settled(gain, rule.percent, level)
+    usual = replace(usual, rounds=rounds, ended="cap" if rounds >= rule.most_rounds else "open")
+    if step.error:
+        usual = at_its_last_look(usual, step, rounds, series.better, margin, level)
+    return replace(usual, ended="settled") if is_settled else usual
+
+
+def _at_one_look(
+    series: Series, config: str, own: Points, base: Points, margin: float, level: float
+) -> Comparison:
     if share_rounds(own.rounds, base.rounds) and min(own.means.min(), base.means.min()) > 0:
         sides = BootMeans(own.means, own.rounds), BootMeans(base.means, base.rounds)
-        result = compare(config, *sides, series.better, margin, series.log)
+        result = compare(config, *sides, series.better, margin, series.log, level)
         # Differences that never vary say nothing of the noise, where the boots themselves do.
         if result.p is not None:
             if sorted(own.rounds) != sorted(base.rounds) and (found := contrast(*sides)):
                 result = replace(result, difference=found.difference, caveat=_OTHER_ROUNDS)
             return replace(result, paired=True)
     sides = BootMeans(own.means, own.hosts), BootMeans(base.means, base.hosts)
-    return compare(config, *sides, series.better, margin, series.log)
+    return compare(config, *sides, series.better, margin, series.log, level)
 
 
 def differences_by_round(own: Points, base: Points) -> dict[str, float]:

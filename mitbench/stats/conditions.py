@@ -23,6 +23,7 @@ from mitbench.samples import (
 )
 from mitbench.stats.results import Protection
 from mitbench.stats.table import Rows, Table
+from mitbench.stopping import STOPPING
 
 _MUST_NOT_DIFFER = (
     "kernel",
@@ -44,6 +45,7 @@ NO_CONDITIONS = {
         FORMER,
         POOL_HOST,
         RETRIES,
+        STOPPING,
         VARIED,
         KIND,
         WORKLOAD_OPTIONS,

@@ -29,6 +29,7 @@ from mitbench.stats.conditions import NO_CONDITIONS
 from mitbench.stats.contrast import BootMeans
 from mitbench.stats.results import Array
 from mitbench.stats.table import Column, Rows, columns_of
+from mitbench.stopping import STOPPING, Stopping
 from mitbench.text import about, series_name
 
 _OF_THE_WORKLOAD = ("tool_version", "version", "parameters")
@@ -96,6 +97,7 @@ class Night:
     """The time of its first measured sample."""
     former: dict[tuple[str, ...], Facts] = field(default_factory=dict)
     """By target and workload."""
+    stopping: Stopping | None = None
 
     def of_tool(self, key: Key, name: str) -> tuple[str, ...]:
         return self.tools.get(key[:2], {}).get(name, ())
@@ -177,6 +179,7 @@ def condense(source: str, samples: Samples, baseline: str | None = None) -> Nigh
         samples.notes,
         _began(frame),
         _facts(columns, ("target", "workload"), [FORMER]) if FORMER in columns else {},
+        Stopping.read(*columns[STOPPING].texts) if STOPPING in columns else None,
     )
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from mitbench.diagnostics import Diagnostic
 from mitbench.samples import Histogram
+from mitbench.stopping import Stopping
 from mitbench.text import about, series_name
 from mitbench.units import Better
 
@@ -103,6 +104,10 @@ class Comparison:
     without: Without | None = None
     spread_within: Spread | None = None
     spread_between: Spread | None = None
+    ended: Literal["settled", "cap", "open"] | None = None
+    """Under `boots: auto`."""
+    rounds: int | None = None
+    """After how many."""
 
     @property
     def is_unconfirmed(self) -> bool:
@@ -251,6 +256,7 @@ class Series:
     role: Role = "workload"
     rebooted: bool = True
     """False where some of its "boots" are rounds on a machine that stayed up."""
+    stopping: Stopping | None = None
     cells: list[Cell] = field(default_factory=list)
     """For each combination of levels, where there are several factors."""
     tests: Tests | None = None

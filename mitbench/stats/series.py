@@ -17,6 +17,7 @@ from mitbench.stats.replicates import describe, points_of, without_hosts
 from mitbench.stats.results import Comparison, Options, Points, Role, Series
 from mitbench.stats.table import Rows, Table
 from mitbench.stats.versions import why_unlike
+from mitbench.stopping import STOPPING, Stopping
 from mitbench.text import count
 from mitbench.units import ASSUMED_HIGHER, Better, choose_direction
 
@@ -118,6 +119,7 @@ def analyse_series(setting: Setting, key: tuple[str, ...], rows: Rows, failed: R
         baselines=setting.baselines,
         hosts=hosts,
         rebooted=setting.names_boots and "no" not in table.distinct(REBOOTED, rows),
+        stopping=Stopping.read(*table.distinct(STOPPING, rows)),
     )
     design = find_design(table, setting.factors, measured, points)
     series.cells.extend(design.cells() if design else [])

@@ -67,6 +67,12 @@ class RunInfo:
     """By target or pool, and by Phoronix workload: its runs, each with a `name`."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """By target or pool: why a test of a suite is not among those."""
+    stopping: str | None = None
+    """The rule of `boots: auto` or `--gate`."""
+    agendas: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
+    """By target or pool, round and config: the workloads that this rule has chosen."""
+    kernels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By machine: the version that each `kernel` of the configs has meant."""
     is_here: bool = False
     """It has rebooted the machine that mitbench ran on."""
 

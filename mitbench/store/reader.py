@@ -38,6 +38,7 @@ from mitbench.samples import (
     Histogram,
     Samples,
 )
+from mitbench.stopping import STOPPING
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.units import is_plausible
@@ -272,6 +273,7 @@ def _boot_columns(info: RunInfo, boot: dict[str, Any]) -> dict[str, str]:
     facts, pool = json.loads(boot["facts"]), info.pools.get(boot["target"])
     columns = {"target": pool or boot["target"], "boot": boot["label"]}
     columns[ROUND] = str(boot["round"])
+    columns |= {STOPPING: info.stopping} if info.stopping else {}
     columns |= _config_columns(info, boot["config"])
     columns |= {POOL_HOST: boot["target"]} if pool else {"hostname": facts["hostname"]}
     columns["emulated"] = "yes" if boot["emulated"] else "no"

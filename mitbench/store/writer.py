@@ -140,6 +140,11 @@ class RunWriter:
                 self.save_info()
             return self.info.stock[target]
 
+    def keep_kernels(self, machine: str, versions: dict[str, str]) -> None:
+        with self.turn:
+            if versions and self.info.kernels.setdefault(machine, versions) is versions:
+                self.save_info()
+
     def keep_parts(
         self, series: str, workload: str, parts: list[dict[str, Any]], left_out: list[str]
     ) -> list[dict[str, Any]]:

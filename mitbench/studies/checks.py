@@ -18,7 +18,7 @@ _BLIND = 50.0
 # A loss of this size, and this many points beyond the limit, is never green.
 _FAR, _FAR_BEYOND = 20.0, 10.0
 # Nor is one that falls this short of it, if its 95% interval lies beyond 10% and the limit.
-_NEARLY = 5.0
+NEARLY = 5.0
 
 Kind = Literal["reference", "budget"]
 Outcome = Literal["failed", "missing", "undecided", "passed", "improved", "new"]
@@ -43,6 +43,8 @@ class Check:
     failed_samples: int = 0
     retries: int = 0
     odd_references: tuple[str, ...] = ()
+    fresh_rounds: int = 0
+    """Those in which `run --gate` has tried to confirm it."""
 
     @property
     def key(self) -> Key:
@@ -148,6 +150,10 @@ def _unjudged(check: Check, why: str) -> Pending:
     return Pending(replace(check, reason=why))
 
 
+def far_for(limit: float) -> float:
+    return max(_FAR, limit + min(_FAR_BEYOND, (100 - limit) / 2))
+
+
 def judge(check: Check, change: Change, level: float, catch: float | None) -> Check:
     """A failure must outlast the correction for the number of checks. A pass needs none."""
     # Rounded, so that a loss of exactly the limit is not past it by an error in the last digit.
@@ -155,8 +161,8 @@ def judge(check: Check, change: Change, level: float, catch: float | None) -> Ch
     surely_above, surely_below = (round(end, 9) for end in change.bounds(level))
     limit, loss = check.limit_pct, -round(change.percent(change.seeming), 9)
     catches = min(100, change.catches(limit, level, POWER))
-    far = max(_FAR, limit + min(_FAR_BEYOND, (100 - limit) / 2))
-    is_nearly_shown = loss >= far - _NEARLY and high < -max(limit, _FAR_BEYOND)
+    far = far_for(limit)
+    is_nearly_shown = loss >= far - NEARLY and high < -max(limit, _FAR_BEYOND)
     outcome: Outcome = "passed"
     reason = check.reason
     if surely_below < -limit:

@@ -13,7 +13,7 @@ from mitbench.errors import Exit, InputError
 from mitbench.stats.nights import Key, Night, in_rounds, notes_of
 from mitbench.stats.references import ENOUGH_NIGHTS
 from mitbench.stats.versions import why_unlike
-from mitbench.studies.checks import FALSE_ALARMS, Attempts, Check, Pending, judge, prepare
+from mitbench.studies.checks import FALSE_ALARMS, Attempts, Check, Kind, Pending, judge, prepare
 from mitbench.studies.drift import (
     Drift,
     StatusChange,
@@ -47,6 +47,8 @@ class Gate:
     new_exposures: list[StatusChange]
     differences: list[Drift]
     warnings: list[Diagnostic]
+    is_same_night: bool = False
+    """Its references are the baselines of the run itself."""
 
     def fails(self, check: Check) -> bool:
         return check.outcome == "failed" or (self.strict and check.outcome == "undecided")
@@ -70,9 +72,9 @@ class Gate:
 def run_gate(tonight: Night, named: list[Night], rules: Rules) -> Gate:
     """Where tonight is among the `named` references, it is left out of them."""
     references = _without(tonight, named)
-    keys = _expected(tonight, references)
+    keys = expected_keys(tonight, references)
     pending = [_against(references, tonight, key, rules) for key in keys if named]
-    pending += _budgets(references, tonight, keys, rules)
+    pending += against_baselines(references, tonight, keys, rules, "budget")
     if rules.configs:
         pending = [
             one for one in pending if any(fnmatchcase(one.check.config, p) for p in rules.configs)
@@ -129,7 +131,7 @@ def _is_alike(night: Night, tonight: Night) -> bool:
     )
 
 
-def _expected(tonight: Night, references: list[Night]) -> list[Key]:
+def expected_keys(tonight: Night, references: list[Night]) -> list[Key]:
     keys = dict.fromkeys(tonight.readings)
     keys |= {key: None for night in references for key in night.readings if night.measured(key)}
     named = {key._replace(metric="") for key in keys if key.metric}
@@ -178,22 +180,25 @@ def _why_unlike(night: Night, tonight: Night, key: Key) -> str | None:
     return None if then == now else why_unlike([*then, *now], tonight.readings[key].unit)
 
 
-def _budgets(
-    references: list[Night], tonight: Night, keys: list[Key], rules: Rules
+def against_baselines(
+    references: list[Night], tonight: Night, keys: list[Key], rules: Rules, kind: Kind
 ) -> Iterator[Pending]:
+    name, usual_limit = (
+        ("budget", rules.budget) if kind == "budget" else ("threshold", rules.threshold)
+    )
     series = dict.fromkeys(key[:3] for key in keys)
     named = {(target, workload) for target, workload, metric in series if metric}
     for target, workload, metric in series:
-        own_limit = _limit(tonight, Key(target, workload, metric, ""), "budget")
-        limit = rules.budget if own_limit is None else own_limit
+        own_limit = _limit(tonight, Key(target, workload, metric, ""), name)
+        limit = usual_limit if own_limit is None else own_limit
         if limit is None or (not metric and (target, workload) in named):
             continue
         for (owner, config), baseline in tonight.baselines.items():
             if owner != target or config == baseline:
                 continue
-            key, base = (Key(target, workload, metric, name) for name in (config, baseline))
+            key, base = (Key(target, workload, metric, one) for one in (config, baseline))
             own, usual = Attempts.of([tonight], key), Attempts.of([tonight], base)
-            check = Check("budget", *key, baseline, limit)
+            check = Check(kind, *key, baseline, limit)
             check = replace(check, failed_samples=own.failed, retries=own.retries)
             if own.absence or usual.absence:
                 why = own.absence or f"the baseline {baseline}: {usual.absence}"
@@ -233,6 +238,10 @@ def _warnings(tonight: Night, references: list[Night], checks: list[Check]) -> I
             f"The reference {source} lies far from the others in {labels[0]}{more}, and is left "
             "out there. If that night was faulty, remove it.",
         )
+    yield from failures(tonight)
+
+
+def failures(tonight: Night) -> Iterator[Diagnostic]:
     for key in tonight.readings:
         attempts = Attempts.of([tonight], key)
         if attempts.account and not attempts.absence:

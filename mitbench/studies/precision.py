@@ -12,9 +12,6 @@ from mitbench.text import count
 if TYPE_CHECKING:
     from mitbench.stats.results import Series
 
-# The spread of two boots is too often small by luck.
-LEAST_ROUNDS = 3
-
 
 def is_sharp(
     run: Path, target: str, wanted: Mapping[str, float], rounds: int, reporter: Reporter

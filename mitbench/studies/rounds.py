@@ -1,28 +1,25 @@
 """The scheduler of `run`, `attribute` and `advise`: whole rounds, each a shuffle of all configs.
 
-It goes on until the plan ends, the time is up, or the answer is as sharp as was asked.
+It goes on until the plan ends, the time is up, or the answer is as sharp as was asked. Under a
+stopping rule, the later rounds have only what `agenda.py` chooses.
 """
 
-import itertools
-import math
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mitbench.errors import InputError
-from mitbench.events import Position
 from mitbench.hosts.facts import Facts
 from mitbench.kernel.effect import alike
 from mitbench.kernel.status import has_pti
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import make_plan
-from mitbench.matrix.trial import Trial
 from mitbench.scheduling import Executes, Requirements
+from mitbench.stopping import FRESH_ROUNDS, HIGHEST_CAP, MARGIN, SCREEN_ROUNDS, USUAL_CAP, Stopping
 from mitbench.store.folder import QUESTION, RunInfo
-from mitbench.studies.precision import LEAST_ROUNDS, find_series, is_sharp
+from mitbench.studies.agenda import ReadNight, read_night
+from mitbench.studies.pool import Pool
 from mitbench.studies.runs import describe
 from mitbench.text import count
 
@@ -35,6 +32,7 @@ class Extent:
     precision: Mapping[str, float] = field(default_factory=dict)
     """Half an interval's width in percentage points, by workload or metric. "" is for all."""
     max_boots: int | None = None
+    gate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,12 +54,13 @@ class Rounds:
         earlier: RunInfo | None,
         study: Study | None,
         announce: Callable[[Requirements], None],
+        read: ReadNight = read_night,
     ) -> None:
         """`announce` gets the plan as soon as there is one."""
         self.matrix, self.targets, self.extent = matrix, targets, extent
-        self.earlier, self.study, self.announce = earlier, study, announce
+        self.earlier, self.study, self.announce, self.read = earlier, study, announce, read
         self.needs = None if study else self._plan(matrix, {})
-        self.pools: dict[str, _Pool] = {}
+        self.pools: dict[str, Pool] = {}
 
     def requirements(self, facts: Mapping[str, Facts]) -> Requirements:
         if self.study:
@@ -74,23 +73,31 @@ class Rounds:
 
     def _plan(self, matrix: Matrix, study: dict[str, Any]) -> Requirements:
         extent, earlier = self.extent, self.earlier
-        boots = max(extent.boots or matrix.boots, earlier.rounds if earlier else 0)
+        rule = None if self.study else _stopping(matrix, extent, earlier)
+        boots = rule.least_rounds if rule else matrix.boots
+        boots = max(extent.boots or boots, earlier.rounds if earlier else 0)
         precision = dict(extent.precision or (earlier.precision if earlier else {}))
-        if extent.max_boots and not precision:
-            raise InputError("--max-boots is the cap for --precision; add that, or set `boots`")
+        if extent.max_boots and not (precision or rule):
+            raise InputError(
+                "--max-boots is the cap for `boots: auto` or --precision; add one, or set `boots`"
+            )
         if (extent.max_boots or boots) < boots:
             raise InputError(f"--max-boots is below `boots`, which is {boots}; raise it")
         most = extent.max_boots or (earlier and earlier.max_rounds) or max(30, 2 * boots)
         most_rounds = max(most, boots) if precision else None
         seed = earlier.seed if earlier else None
-        plan = make_plan(replace(matrix, boots=boots), seed, most_rounds)
+        plan = make_plan(replace(matrix, boots=boots, stops_early=False), seed, most_rounds, rule)
         info = earlier or describe(plan, self.targets)
         info.study |= study
-        if boots > info.rounds:
+        if boots > info.rounds or Stopping.read(info.stopping) != rule:
             info.finished = None
+        info.stopping = str(rule) if rule else None
         info.rounds, info.precision, info.max_rounds = boots, precision, most_rounds
         reboots = count(plan.most_rounds * len(matrix.configs) + 1, "time")
-        how = f"{'up to ' if precision or earlier else ''}{reboots}, with the configs' kernel flags"
+        how = (
+            "up to " * bool(precision or earlier or rule)
+            + f"{reboots}, with the configs' kernel flags"
+        )
         self.announce(needs := Requirements(plan, info, how))
         return needs
 
@@ -99,7 +106,7 @@ class Rounds:
         pools = self.needs.info.pools
         names = [pools.get(one.reporter.target, one.reporter.target) for one in executors]
         for name, hosts in Counter(names).items():
-            self.pools[name] = _Pool(name, hosts, self.needs, executors[0])
+            self.pools[name] = Pool(name, hosts, self.needs, executors[0], self.read)
 
     def run(self, executor: Executes) -> bool:
         assert self.needs
@@ -113,7 +120,34 @@ class Rounds:
         return all(result.is_done and not result.has_failures for result in results)
 
 
-def _walk(executor: Executes, pool: "_Pool") -> None:
+def _stopping(matrix: Matrix, extent: Extent, earlier: RunInfo | None) -> Stopping | None:
+    """A run keeps the kind of rule that it began with, since its intervals depend on that."""
+    rule = Stopping.read(earlier.stopping) if earlier else None
+    if extent.gate is not None:
+        wanted = Stopping("gate", extent.gate, SCREEN_ROUNDS + FRESH_ROUNDS)
+        if earlier and rule != wanted:
+            raise InputError(f"that run was not begun with --gate {extent.gate:g}; leave that out")
+        if len(matrix.configs) < 2:
+            raise InputError("--gate compares configs; add a reference, such as `kernel: previous`")
+        rule = wanted
+    elif matrix.stops_early and not (earlier or extent.boots or extent.precision):
+        rule = Stopping("auto", MARGIN, extent.max_boots or USUAL_CAP)
+    if rule and (extent.precision or (rule.kind == "gate" and (extent.boots or extent.max_boots))):
+        name = "--gate" if rule.kind == "gate" else "`boots: auto`"
+        raise InputError(
+            f"{name} chooses the boots of this run; leave the other flags for that out"
+        )
+    if rule and rule.kind == "auto":
+        # A lower cap would narrow the intervals of looks that were taken under the higher one.
+        rule = replace(
+            rule, most_rounds=max(rule.most_rounds, extent.max_boots or 0, extent.boots or 0)
+        )
+        if rule.most_rounds > HIGHEST_CAP:
+            raise InputError(f"`boots: auto` takes at most {HIGHEST_CAP} rounds; ask for fewer")
+    return rule
+
+
+def _walk(executor: Executes, pool: Pool) -> None:
     reporter, good, failed = executor.reporter, dict[str, tuple[str, object]](), set()
     for rounds_before, number in enumerate(pool.rounds_for(executor)):
         for index, trial in enumerate(pool.trials(number)):
@@ -142,92 +176,3 @@ def _state(facts: dict[str, Any]) -> tuple[str, object]:
     outer = _state(facts["hypervisor"])[1] if "hypervisor" in facts else None
     own = facts["vulnerabilities"], facts["cpus"], has_pti(facts["cpu_flags"]), facts["cpu"]
     return facts["cmdline"], (own, outer)
-
-
-class _Pool:
-    """The hosts that share one series of rounds: whichever is free takes the next.
-
-    Any other target is a pool of one.
-    """
-
-    def __init__(self, name: str, hosts: int, needs: Requirements, executor: Executes) -> None:
-        self.name, self.hosts, self.at_work = name, hosts, hosts
-        self.plan, self.info = needs.plan, needs.info
-        members = [one for one in self.info.targets if self.info.pools.get(one, one) == name]
-        self.given_to = {host: executor.store.rounds_of(host) for host in members}
-        self.under_way: dict[str, int] = {}
-        self.limit: str | None = None
-        self.lock = threading.Lock()
-        self.info.endings.pop(name, None)
-
-    @property
-    def taken(self) -> set[int]:
-        return {number for numbers in self.given_to.values() for number in numbers}
-
-    def trials(self, number: int) -> list[Trial]:
-        matrix = self.plan.matrix
-        # A resumed run may have a lower cap than it has rounds.
-        names = self.plan.orders[number - 1] if number <= self.plan.most_rounds else ()
-        configs = ((name, matrix.configs[name]) for name in names)
-        return [Trial(number, name, config, matrix.knobs_of(config)) for name, config in configs]
-
-    def position(self, trial: Trial, index: int) -> Position:
-        matrix = self.plan.matrix
-        done = (trial.round - 1) * len(matrix.configs) + index
-        total = max(matrix.boots, trial.round) * len(matrix.configs)
-        noun = "boot" if matrix.needs_reboot else "turn"
-        return Position(f"{noun} {done + 1}/{total} ({trial.name})", done, total, self.hosts)
-
-    def rounds_for(self, executor: Executes) -> Iterator[int]:
-        # A round that an earlier process began is finished, to keep the data balanced.
-        begun = [
-            number
-            for number in self.given_to[executor.reporter.target]
-            if not all(executor.stored(trial).is_done for trial in self.trials(number))
-        ]
-        yield from begun
-        # Every host gets at least one.
-        number = self._next(executor, executor.deadline if begun else math.inf)
-        while number:
-            yield number
-            number = self._next(executor, executor.deadline)
-
-    def leave(self, executor: Executes) -> None:
-        """A round in which the host has stored nothing is free for the others again."""
-        host = executor.reporter.target
-        with self.lock:
-            number = self.under_way.pop(host, None)
-            if number and number not in executor.store.rounds_of(host):
-                self.given_to[host].remove(number)
-            self.at_work -= 1
-            if self.limit and not self.at_work:
-                self.info.endings[self.name] = f"{self.limit} {count(len(self.taken), 'round')}"
-                executor.reporter.warn("limit-reached", self.info.endings[self.name])
-
-    def _next(self, executor: Executes, deadline: float) -> int | None:
-        host, pace = executor.reporter.target, executor.reporter.pace
-        # The restore comes after the round.
-        seconds = len(self.plan.matrix.configs) * pace.trial_seconds + pace.restore_seconds
-        with self.lock:
-            self.under_way.pop(host, None)
-            taken, self.limit = self.taken, None
-            number = next(one for one in itertools.count(1) if one not in taken)
-            # Only samples show which metrics there are, so a misspelt name shows now.
-            if number == 2 and not self.under_way and any(self.info.precision):
-                find_series(executor.store.path, self.name, self.info.precision)
-            if number > self.plan.matrix.boots and self._is_sharp(executor):
-                return None
-            if number > self.plan.most_rounds:
-                self.limit = "--precision was not reached in"
-            elif time.monotonic() + seconds > deadline:
-                self.limit = "--max-time ended it after"
-            else:
-                self.given_to[host].append(number)
-                self.under_way[host] = number
-            return None if self.limit else number
-
-    def _is_sharp(self, executor: Executes) -> bool:
-        wanted, finished = self.info.precision, len(self.taken) - len(self.under_way)
-        if not wanted or finished < LEAST_ROUNDS:
-            return not wanted
-        return is_sharp(executor.store.path, self.name, wanted, finished, executor.reporter)

@@ -1,6 +1,6 @@
 """Whether a machine can give what the configs ask for. Changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from shlex import join
 
@@ -52,14 +52,14 @@ def check_flags(matrix: Matrix, facts: Facts, is_resumed: bool) -> Iterator[Diag
 
 
 def find_kernels(
-    host: Host, matrix: Matrix, facts: Facts, method: BootMethod
+    host: Host, matrix: Matrix, facts: Facts, method: BootMethod, pinned: Mapping[str, str]
 ) -> tuple[Kernels, list[Diagnostic]]:
     wanted = dict.fromkeys(filter(None, (one.kernel for one in matrix.configs.values())))
     installed = sorted({*installed_kernels(host), facts.kernel}) if wanted else []
     kernels, missing = {}, []
     for name in wanted:
         try:
-            version = choose_kernel(name, installed)
+            version = choose_kernel(pinned.get(name, name), installed, facts.kernel)
             is_running = version == facts.kernel
             kernels[name] = version, method if is_running else method.with_kernel(host, version)
         except Unsuitable as why:

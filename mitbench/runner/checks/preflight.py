@@ -10,6 +10,7 @@ from shlex import quote
 from mitbench import probes
 from mitbench.boot.detect import choose_method
 from mitbench.boot.hazards import find_hazards
+from mitbench.boot.kernels import WORDS
 from mitbench.boot.method import BootMethod, Unsuitable
 from mitbench.boot.typed import Typed
 from mitbench.diagnostics import Diagnostic, error, info, warning
@@ -145,9 +146,14 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
     except Unsuitable as why:
         text = f"cannot boot it with other flags: {why}" + f" {USE_MANUAL}" * bool(stay)
         return _with(found, error("cannot-boot", text), *said)
-    kernels, missing = configs.find_kernels(host, matrix, facts, method)
+    kernels, missing = configs.find_kernels(host, matrix, facts, method, machine.pinned_kernels)
+    said += [
+        info("kernel", f"`kernel: {name}` is {version}")
+        for name, (version, _) in kernels.items()
+        if name in WORDS
+    ]
     has_other_kernel = any(version != facts.kernel for version, _ in kernels.values())
-    risks = find_hazards(host, has_other_kernel)
+    risks = find_hazards(host, facts, has_other_kernel)
     if stay:
         said += [] if stay.is_manual else check_unattended(method, risks)
         risks = replace(risks, prompts=[], sealed=risks.sealed if stay.is_manual else [])
