@@ -1,16 +1,19 @@
 """Where a scheduler, which decides what to measure, meets the executor, which measures it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from mitbench.events import Position, Reporter
 from mitbench.hosts.facts import Facts
 from mitbench.matrix.plan import Plan
 from mitbench.matrix.trial import Trial, TrialResult
+from mitbench.stop import Stop
 from mitbench.store.folder import RunInfo
 from mitbench.store.writer import RunWriter
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Requirements:
     """The tuning that is to stay on when the run ends."""
     is_stored: bool = True
     """Otherwise its folder is thrown away."""
+    brings_kernels: bool = False
+    """Its trials have packages."""
 
 
 class Executes(Protocol):
@@ -55,6 +60,12 @@ class Executes(Protocol):
 
     def measure(self, trial: Trial, position: Position) -> TrialResult:
         """Takes the samples that the store lacks, so it is safe to call again."""
+
+    def meanwhile(self, work: Callable[[Stop], Made]) -> Made:
+        """Long work on the controller, during which the target must not think it has gone."""
+
+    def pass_over(self, trial: Trial, why: str) -> TrialResult:
+        """Stores that the trial cannot be measured."""
 
     def keep(self, trial: Trial) -> list[str]:
         """Leaves the target as the trial has it. Returns what that leaves to the user."""

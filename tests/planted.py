@@ -15,13 +15,19 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from mitbench.api.bisect_orders import Listed
 from mitbench.events import Reporter
+from mitbench.matrix.configs import Config
 from mitbench.matrix.load import parse_matrix
+from mitbench.matrix.plan import make_plan
 from mitbench.matrix.trial import TrialResult
 from mitbench.samples import Samples, tidy
+from mitbench.scheduling import Requirements
 from mitbench.stats.contrast import BootMeans
 from mitbench.stats.nights import Key, Night, Reading
 from mitbench.stopping import Stopping
+from mitbench.studies.bisect.order import Candidate, Question
+from mitbench.studies.bisect.scheduler import Bisector
 from mitbench.studies.rounds import Rounds
 
 REBOOT_SECONDS = 120
@@ -140,3 +146,50 @@ class Planted:
 def night_with(loss, series=100):
     """One series has the loss."""
     return {f"s{number}": (1, 0, -loss * (number == 0)) for number in range(series)}
+
+
+@dataclass
+class PlantedOrder:
+    """An executor for `bisect`. From `culprit` on, each kernel loses 5%, which is `step` times the
+    noise of a boot. Here the weather's `step` is a steady drift, in units of that noise, and one in
+    `slow_boot` boots is 8 of them slow."""
+
+    size: int
+    step: float
+    seed: int
+    has_step: bool = True
+    weather: Weather = field(default_factory=Weather)
+    deadline: float = math.inf
+
+    def run(self, most_boots=1000):
+        self.random, self.reporter = np.random.default_rng(self.seed), Reporter("t", lambda _: None)
+        self.culprit, self.level, self.values = self.random.integers(1, self.size), 0, {}
+        self.store = SimpleNamespace(
+            means=lambda _, n, __: {"rate": (self.values[n], "", "higher")}
+        )
+        plan, order = _bisection(self.size)
+        needs = Requirements(plan, SimpleNamespace(study={}), "")
+        Bisector(needs, order, Question(), most_boots).run(self)
+        return needs.info.study["result"]
+
+    def stored(self, trial):
+        return TrialResult({}, trial.round in self.values)
+
+    def measure(self, trial, position):
+        loss, weather = math.log(0.95), self.weather
+        self.level += weather.step * loss / self.step
+        noise = (
+            self.random.standard_t(3) / math.sqrt(3)
+            if weather.heavy_tails
+            else self.random.normal()
+        )
+        noise += 8 * bool(weather.slow_boot and self.random.random() < 1 / weather.slow_boot)
+        is_bad = self.has_step and int(trial.name) >= self.culprit
+        self.values[trial.round] = math.exp(self.level + loss * (is_bad + noise / self.step))
+        return self.stored(trial)
+
+
+@cache
+def _bisection(size):
+    candidates = [Candidate(str(place), Config()) for place in range(size)]
+    return make_plan(_matrix(("a",), ("w",), 1)), Listed(candidates)

@@ -6,6 +6,7 @@ added line in custom.cfg reads. A `Trigger` makes GRUB choose it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from posixpath import dirname
 from shlex import quote
 
 from mitbench.boot import grub_syntax
@@ -76,6 +77,16 @@ class GrubOneShot(BootMethod):
         other = grub_entry_of(host, self.grub, self.stock, version)
         locate(host, other)
         return replace(self, other=other)
+
+    def kernel_folder(self, host: Host) -> str:
+        return dirname(locate(host, self.entry)[0])
+
+    @property
+    def has_initrd(self) -> bool:
+        return bool(self.entry.initrds)
+
+    def with_files(self, kernel: str, initrd: str | None) -> "GrubOneShot":
+        return replace(self, other=self.entry.with_files(kernel, initrd))
 
     def _in_folder(self, script: str) -> str:
         return f"cd {quote(self.grub.folder)}\nline={quote(_SOURCE_LINE)}{_CUSTOM}{script}"

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mitbench.kernel.cmdline import MARKER, STUCK, Cmdline, Token
 
@@ -22,6 +22,13 @@ class Entry:
     setup: tuple[str, ...] = ()
     suffix: str = ""
     """RHEL 7 spells the commands linux16 and initrd16, or linuxefi and initrdefi."""
+
+    def with_files(self, kernel: str, initrd: str | None) -> "Entry":
+        """Those of these names beside its kernel. Its microcode images stay."""
+        folder = self.kernel.rpartition("/")[0]
+        own = [f"{folder}/{initrd}"] if initrd else []
+        early = [path for path in self.initrds if re.search(r"ucode|-uc\.|microcode|early", path)]
+        return replace(self, kernel=f"{folder}/{kernel}", initrds=(*early, *own))
 
 
 def without_device(path: str) -> str:

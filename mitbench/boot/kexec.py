@@ -1,7 +1,9 @@
 """kexec: the running kernel starts the next one. No boot file changes, and any reset is stock."""
 
+from posixpath import dirname
 from shlex import join, quote
 
+from mitbench.boot.grub_syntax import Entry
 from mitbench.boot.method import BootMethod, Unsuitable
 from mitbench.boot.stock_entry import find_grub, grub_entry, grub_entry_of, locate, read_bls
 from mitbench.boot.systemd_boot import entry_of, find_systemd_boot
@@ -54,6 +56,17 @@ class Kexec(BootMethod):
 
     def with_kernel(self, host: Host, version: str) -> "Kexec":
         return Kexec(self.stock, *_files(host, self.stock, version))
+
+    def kernel_folder(self, host: Host) -> str:
+        return dirname(self.kernel)
+
+    @property
+    def has_initrd(self) -> bool:
+        return bool(self.initrds)
+
+    def with_files(self, kernel: str, initrd: str | None) -> "Kexec":
+        entry = Entry(self.kernel, self.initrds).with_files(kernel, initrd)
+        return Kexec(self.stock, entry.kernel, *entry.initrds)
 
     def backup_script(self) -> str:
         return ""

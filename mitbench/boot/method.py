@@ -65,6 +65,19 @@ class BootMethod(ABC):
         """The same method, arming another installed kernel. Changes nothing."""
         raise Unsuitable(f"`boot: {self.name}` cannot choose a kernel; use grub or kexec")
 
+    def kernel_folder(self, host: Host) -> str:
+        """One from which the loader can read a kernel."""
+        raise Unsuitable(f"`boot: {self.name}` cannot choose a kernel; use grub or kexec")
+
+    @property
+    def has_initrd(self) -> bool:
+        """Whether the stock boot needs one."""
+        return True
+
+    def with_files(self, kernel: str, initrd: str | None) -> "BootMethod":
+        """The same method, arming the files of these names in `kernel_folder`."""
+        raise NotImplementedError
+
     def line_for(self, wanted: Cmdline) -> Cmdline:
         """What the next boot can be given of it."""
         return wanted

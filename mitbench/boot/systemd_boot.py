@@ -124,6 +124,18 @@ class SystemdBoot(BootMethod):
         _require_usable(host, other := entry_of(host, self.booted, version))
         return SystemdBoot(other)
 
+    def kernel_folder(self, host: Host) -> str:
+        return dirname(self.booted.root + read_bls(self.booted.text).kernel)
+
+    @property
+    def has_initrd(self) -> bool:
+        return self.booted.is_unified or bool(read_bls(self.booted.text).initrds)
+
+    def with_files(self, kernel: str, initrd: str | None) -> "SystemdBoot":
+        entry = read_bls(self.booted.text).with_files(kernel, initrd)
+        lines = [f"linux {entry.kernel}", *(f"initrd {path}" for path in entry.initrds)]
+        return SystemdBoot(replace(self.booted, text="\n".join(lines)))
+
     def backup_script(self) -> str:
         return f"""{EFI_FUNCTIONS}
 variable LoaderEntryDefault >"$state/default"

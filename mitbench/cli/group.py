@@ -12,6 +12,7 @@ from mitbench.cli import (
     advise,
     apply,
     attribute,
+    bisect,
     check,
     export,
     gate,
@@ -40,7 +41,7 @@ _SECTIONS: dict[str, list[click.Command]] = {
     "Read results": [report.report, export.export, import_.import_],
     "Decide": [status.status, advise.advise, apply.apply],
     "Go deeper": [attribute.attribute, predict.predict, tune.tune],
-    "Every night": [gate.gate, history.history],
+    "Every night": [gate.gate, history.history, bisect.bisect],
     "Tools": [lab.lab, schema.schema],
 }
 

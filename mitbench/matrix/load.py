@@ -30,11 +30,12 @@ _ABOUT_CONFIGS = ("configs", "factors", "exclude", "baseline")
 # A screening design estimates each effect from all of its boots.
 _STUDY_ROUNDS = 2
 
-Mode = Literal["whole", "flags", "baseline"]
+Mode = Literal["whole", "flags", "baseline", "bare"]
 """What the command takes from the file.
 
 flags:    all but the configs, since it chooses flags itself
 baseline: all but the knobs, which it chooses itself; configs are optional
+bare:     all of it, but configs are optional
 """
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -104,8 +105,8 @@ def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
         tree.data = {"boots": _STUDY_ROUNDS} | kept | {"configs": {"all-off": "mitigations=off"}}
     if mode == "baseline":
         tree.data.pop("knobs", None)
-        if "factors" not in tree.data:
-            tree.data.setdefault("configs", {"stock": {}})
+    if mode in ("baseline", "bare") and "factors" not in tree.data:
+        tree.data.setdefault("configs", {"stock": {}})
     if str(tree.data.get("boots")).lower() == "auto":
         tree.data.setdefault("samples", 2)
     reader = _Reader(tree, file.parent)

@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from mitbench.matrix.configs import Config
@@ -24,6 +25,8 @@ class Trial:
     """With `sampling`, in place of the matrix's."""
     fresh_boot: bool = True
     """Otherwise the target is rebooted only if the trial needs other flags than it has."""
+    package: Path | None = None
+    """Of the kernel to boot, on the controller."""
 
     @property
     def env(self) -> dict[str, str]:

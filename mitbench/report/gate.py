@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mitbench.errors import Exit
 from mitbench.report import numbers
+from mitbench.report.bisection import how_to_bisect
 from mitbench.report.blocks import (
     Block,
     Cell,
@@ -61,6 +62,15 @@ def outline(gate: Gate) -> list[Block]:
         blocks.append(Heading("What differed from the reference", 2))
         texts = list(map(drift_text, gate.differences))
         blocks.append(Items(texts) if texts else Paragraph("Nothing that was recorded."))
+    losses = (one for one in failed if one.kind == "reference")
+    if worst := min(losses, key=lambda one: one.change_pct or 0, default=None):
+        own = {worst.config, worst.workload}
+        causes = (
+            d
+            for d in gate.differences
+            if d.target == worst.target and (not d.only or own & {*d.only})
+        )
+        blocks += how_to_bisect(worst.key, worst.change_pct, causes)
     blocks += _harmless(gate)
     blocks.append(Paragraph(_LEGEND + _OF_ONE_NIGHT * gate.is_same_night))
     return without_empty(blocks)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from mitbench.report import numbers
+from mitbench.report.bisection import how_to_bisect
 from mitbench.report.blocks import (
     OPEN_SECTIONS,
     Block,
@@ -78,6 +79,8 @@ def _night(changes: list[Change]) -> Iterator[Block]:
         "Also changed that night:" if texts else "Nothing else that is recorded changed."
     )
     yield Items(list(texts))
+    worst = min(changes, key=lambda change: change.change_pct or 0)
+    yield from how_to_bisect(worst.key, worst.change_pct, worst.differences)
     for change in changes:
         if others := [source for source in change.candidates if source != change.source]:
             yield Paragraph(f"{change.key.label} may also have changed at {' or '.join(others)}.")

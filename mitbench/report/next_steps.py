@@ -28,7 +28,7 @@ def next_blocks(analysis: Analysis) -> Iterator[Block]:
     if analysis.resume and "run-unfinished" in codes:
         yield from (Heading("What to do next", 2), Paragraph("Finish the run:"))
         yield Command(analysis.resume)
-    elif wanted and "tuning-run" not in codes and "gate" not in rules:
+    elif wanted and not codes & {"tuning-run", "bisect-run"} and "gate" not in rules:
         yield Heading("What to do next", 2)
         yield from _more_boots(wanted, have, analysis.resume, "--max-boots" if rules else "--boots")
 

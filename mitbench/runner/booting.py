@@ -13,8 +13,8 @@ from mitbench.kernel.effect import contradictions
 from mitbench.kernel.speculation import refusal
 from mitbench.kernel.state import Observed
 from mitbench.matrix.trial import Trial
-from mitbench.runner import settings
-from mitbench.runner.machine import Machine
+from mitbench.runner import kernel_package, settings
+from mitbench.runner.machine import Machine, Role
 from mitbench.store.writer import Boot
 from mitbench.text import duration, listed
 
@@ -89,6 +89,11 @@ def _boot(machine: Machine, trial: Trial, usual: BootMethod) -> tuple[float, str
     """Returns the seconds that the reboot took, and what is wrong with the boot."""
     flags = trial.config.flags(machine.facts.arch)
     kernel, method = machine.checked.kernels.get(trial.config.kernel or "", (None, usual))
+    if trial.package and machine.role is Role.MEASURED:
+        try:
+            method = kernel_package.provide(machine, trial.package, usual)
+        except kernel_package.UnfitPackage as why:
+            return 0, str(why)
     cycles = machine.link.power_cycles
     line, seconds, now = _reboot(machine, trial, method)
     # A reset early in a good boot looks like a panic. A hang is too dear to repeat, except in a

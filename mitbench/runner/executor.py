@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -12,7 +14,7 @@ from mitbench.diagnostics import Diagnostic, error
 from mitbench.errors import MitbenchError, TargetError, Undone
 from mitbench.events import Position
 from mitbench.hosts.facts import Facts
-from mitbench.log import Log
+from mitbench.log import Log, thread_pool
 from mitbench.matrix.plan import Lengths
 from mitbench.matrix.trial import Trial, TrialResult
 from mitbench.runner import booting, permanent, preparing
@@ -26,8 +28,8 @@ from mitbench.runner.turn import Turn
 from mitbench.runner.undo.owner import Owner
 from mitbench.runner.undo.restore import NotRestored, restore
 from mitbench.runner.workload import WorkloadRunner
-from mitbench.scheduling import Requirements, Scheduler
-from mitbench.stop import Interrupted
+from mitbench.scheduling import Made, Requirements, Scheduler
+from mitbench.stop import Interrupted, Stop
 from mitbench.store.writer import Boot, RunWriter
 from mitbench.workloads import Site
 
@@ -114,6 +116,23 @@ class Executor:
             self._keep_console(machine)
         return self.stored(trial)
 
+    def meanwhile(self, work: Callable[[Stop], Made]) -> Made:
+        with thread_pool(1) as pool:
+            future = pool.submit(work, self.stop)
+            while not wait([future], timeout=1).done:
+                for machine in self.testbed.machines:
+                    # The next trial deals with a link that is lost.
+                    with suppress(TargetError):
+                        machine.fallback.keep_alive()
+        return future.result()
+
+    def pass_over(self, trial: Trial, why: str) -> TrialResult:
+        facts, problem = asdict(self.testbed.measured[0].facts), self.store.mask.text(why)
+        self.store.add_boot(
+            Boot(self.testbed.name, trial.round, trial.name, facts, problem=problem)
+        )
+        return self.stored(trial)
+
     def keep(self, trial: Trial) -> list[str]:
         machine = self._machine_for(trial)
         if problem := booting.begin(machine, trial).problem:
@@ -178,9 +197,13 @@ class Executor:
                 if self.hypervisor and one.role is Role.HYPERVISOR:
                     self.hypervisor.keep_alive()
         measured = self.testbed.measured
-        machine = next(
-            (one for one in measured if trial.config in one.matrix.configs.values()), measured[0]
+        guests = (
+            one
+            for one in measured
+            for own in one.matrix.configs.values()
+            if own.qemu == trial.config.qemu
         )
+        machine = next(guests, measured[0])
         self._give_cpus_to(machine)
         return machine
 

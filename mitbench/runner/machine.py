@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from pathlib import Path
 from typing import TypeVar
 
-from mitbench.boot.method import REBOOT
+from mitbench.boot.method import REBOOT, BootMethod
 from mitbench.boot.reboot import is_up
 from mitbench.controls import Controls
 from mitbench.errors import TargetError, Undone, Unreachable
@@ -71,6 +72,8 @@ class Machine:
         self.boot_files: dict[str, str] | None = None
         self.pinned: dict[str, list[Run]] = {}
         """By Phoronix workload, the runs that a resumed run began with."""
+        self.package: tuple[Path, BootMethod] | None = None
+        """That whose kernel it has for now, and how to boot that."""
         self.pinned_kernels: dict[str, str] = {}
         """Likewise, since an update changes what `newest` means."""
 

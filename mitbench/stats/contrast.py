@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from mitbench.stats.moments import mean, shifted, variance, welch_df
+from mitbench.stats.moments import mean, pooled_variance, shifted, variance, welch_df
 from mitbench.stats.results import ALPHA, Array
 
 LEVEL = 1 - ALPHA
@@ -82,6 +82,13 @@ def contrast(a: BootMeans, b: BootMeans) -> Estimate | None:
         return None
     near_a, near_b = map(mean, shifted([a.values, b.values]))
     return summed(near_a - near_b, [(one.squared_error, len(one) - 1) for one in (a, b)])
+
+
+def pooled(a: BootMeans, b: BootMeans) -> Estimate:
+    """`a` less `b`, by Student: where boots are few, and both sides are equally noisy."""
+    spread, df = pooled_variance([a.values, b.values])
+    error = math.sqrt(spread * (1 / len(a) + 1 / len(b)))
+    return Estimate(mean(a.values) - mean(b.values), error, df)
 
 
 def summed(difference: float, parts: Sequence[tuple[float, float]]) -> Estimate:

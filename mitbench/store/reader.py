@@ -305,6 +305,9 @@ def _notes(info: RunInfo, boots: list[dict[str, Any]]) -> Iterator[Diagnostic]:
         )
     if "attribute" in info.study:
         yield warning("attribution-run", _AN_ATTRIBUTION)
+    if "bisect" in info.study:
+        text = "This run is a search; `mitbench bisect` on its folder gives its result."
+        yield warning("bisect-run", text)
     if "tune" in info.study:
         yield warning("tuning-run", _A_TUNING)
     for target, why in info.endings.items():

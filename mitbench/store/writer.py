@@ -270,6 +270,18 @@ class RunWriter:
             *(target, round_, config, workload, part),
         )
 
+    def means(self, target: str, round_: int, config: str) -> dict[str, tuple[float, str, str]]:
+        """Of a trial of one workload: by metric, the mean, its unit and which way is better."""
+        rows = self._select(
+            """SELECT metric, AVG(value), unit, IFNULL(better, '')
+            FROM boots b JOIN samples s ON s.boot = b.id JOIN measurements m ON m.sample = s.id
+            WHERE (b.target, b.round, b.config) = (?, ?, ?) AND s.error IS NULL
+                AND NOT (s.warmup OR s.retried OR s.counting OR m.aside)
+            GROUP BY metric ORDER BY MIN(m.rowid)""",
+            *(target, round_, config),
+        )
+        return {metric: (mean, unit, better) for metric, mean, unit, better in rows}
+
     def _insert(self, table: str, row: dict[str, Any]) -> int:
         # Bytes that were not UTF-8 on the target stay exact in the raw files alone.
         values = [

@@ -13,9 +13,8 @@ import numpy as np
 from mitbench.diagnostics import warning
 from mitbench.kernel.cmdline import parse
 from mitbench.samples import CONFIG_OPTIONS
-from mitbench.stats.contrast import BootMeans, Estimate, contrast
+from mitbench.stats.contrast import BootMeans, Estimate, contrast, pooled
 from mitbench.stats.moderating import moderated
-from mitbench.stats.moments import pooled_variance
 from mitbench.stats.nights import Key, Night
 from mitbench.stats.references import Change
 from mitbench.stats.results import ALPHA
@@ -55,7 +54,7 @@ class _Cell:
         if self.rounds < 2:
             return None
         # Only the hosts of a pool differ enough to be worth half of the degrees of freedom.
-        found = contrast(*self.fresh) if self.is_pooled else _pooled(*self.fresh)
+        found = contrast(*self.fresh) if self.is_pooled else pooled(*self.fresh)
         assert found
         by_medians = median(self.fresh[0].values) - median(self.fresh[1].values)
         return Change(found, self.log, min(found.difference, by_medians))
@@ -74,12 +73,6 @@ class _Cell:
             self.rounds == _EARLY_ROUNDS and change.bounds(self.level(suspects))[1] < limit
         )
         return not is_confirmed and change.percent(change.seeming) < limit
-
-
-def _pooled(own: BootMeans, base: BootMeans) -> Estimate:
-    variance, df = pooled_variance([own.values, base.values])
-    error = math.sqrt(variance * (1 / len(own) + 1 / len(base)))
-    return Estimate(float(own.values.mean() - base.values.mean()), error, df)
 
 
 def _cells(night: Night, rule: Stopping, rules: Rules) -> tuple[list[_Cell], list[Check]]:
@@ -120,7 +113,7 @@ def _cell(night: Night, check: Check, log: bool, rules: Rules) -> _Cell:
 
 
 def _screen(cells: list[_Cell]) -> None:
-    found = [_pooled(*cell.screened) for cell in cells]
+    found = [pooled(*cell.screened) for cell in cells]
     variances, dfs = moderated(
         *map(np.array, zip(*((one.error**2, one.df) for one in found), strict=True))
     )

@@ -43,7 +43,7 @@ def preflight(
         if needs.lasting and not any(KNOBS[name].at_boot for name in found.knobs):
             found = replace(found, reboots=False)
     if found.reboots:
-        found = _check_booting(machine, found, resuming is not None)
+        found = _check_booting(machine, found, needs, resuming is not None)
     if machine.stay:
         found = _with(found, *check_stay(machine.host, matrix, machine.stay, found.reboots))
     if not found.leftover:
@@ -123,7 +123,9 @@ def _check_knobs(machine: Machine, found: Preflight, needs: Requirements) -> Pre
     return replace(_with(found, *said), view=view, knobs=knobs)
 
 
-def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Preflight:
+def _check_booting(
+    machine: Machine, found: Preflight, needs: Requirements, is_resumed: bool
+) -> Preflight:
     host, facts, matrix, target = machine.host, found.facts, machine.matrix, machine.target
     stay = machine.stay
     if is_this_machine(facts.boot_id) and not stay:
@@ -143,6 +145,8 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
     said = list(configs.check_flags(matrix, facts, is_resumed))
     try:
         method = _choose_method(machine, facts)
+        if needs.brings_kernels:
+            method.kernel_folder(host)
     except Unsuitable as why:
         text = f"cannot boot it with other flags: {why}" + f" {USE_MANUAL}" * bool(stay)
         return _with(found, error("cannot-boot", text), *said)
@@ -153,7 +157,7 @@ def _check_booting(machine: Machine, found: Preflight, is_resumed: bool) -> Pref
         if name in WORDS
     ]
     has_other_kernel = any(version != facts.kernel for version, _ in kernels.values())
-    risks = find_hazards(host, facts, has_other_kernel)
+    risks = find_hazards(host, facts, has_other_kernel or needs.brings_kernels)
     if stay:
         said += [] if stay.is_manual else check_unattended(method, risks)
         risks = replace(risks, prompts=[], sealed=risks.sealed if stay.is_manual else [])

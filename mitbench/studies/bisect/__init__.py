@@ -1,0 +1,1 @@
+"""`bisect`: the place in an order of configs or kernels at which a loss begins."""
