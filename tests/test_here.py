@@ -300,3 +300,30 @@ def test_each_coreutils_loop_gives_a_rate(cli, test):
     cli("run", cli.matrix(configs={"a": {}}, workloads={"w": workload}))
     (row,) = cli.export()
     assert (float(row["value"]) > 1, row["better"]) == (True, "higher")
+
+
+def test_a_restore_that_fails_is_shown_and_can_be_finished(box):
+    before = box.state()
+    begin(box, target={"after": "[ -e $ROOT/mended ]"})
+    box.run_to_the_end()
+    assert "NOT CONFIRMED AS RESTORED" in status(box)
+    box("here", "--stop", code=4)
+    box.host.write("mended", "")
+    box("here", "--stop")
+    assert (box.state(), "NOT CONFIRMED" in status(box)) == (before, False)
+
+
+def test_stopping_in_a_boot_with_typed_flags_asks_for_a_reboot(box):
+    (box.host.root / "boot/grub/grub.cfg").unlink()
+    begin(box, "--manual")
+    box.host._edited_default = lambda: f"{STOCK} mitigations=off"
+    box.host.boot()
+    assert "Reboot once more" in box("here", "--stop").stdout
+
+
+def test_a_config_that_has_proved_itself_outlasts_one_bad_boot(box):
+    begin(box, configs={"off": "nopti"}, boots=4)
+    assert box.run_unit() and box.run_unit()
+    box.host.boot()
+    box.run_to_the_end()
+    assert [row["round"] for row in box.cli.export(box.out)] == ["1", "3", "4"]

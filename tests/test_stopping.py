@@ -126,6 +126,7 @@ def test_auto_gives_a_range_for_the_time_left(cli):
 
 def test_auto_does_not_go_on_for_what_always_fails_or_never_varies(cli):
     workloads = {"broken": command("false"), "same": command("echo 5", metrics=RATE)}
+    workloads["none"] = command("echo 0", metrics=RATE)
     cli("run", cli.matrix(workloads=workloads, boots="AUTO"), "--out", "out", code=3)
     assert len(stored(cli.folder / "out", "boots")) == 6
 

@@ -22,11 +22,14 @@ nightly:
     - ./nightly.sh fetch "$TARGET"
     - ./nightly.sh measure "$TARGET"
     - if [ "${ACCEPT-}" = "$TARGET" ]; then step=accept; else step=gate; fi
-    - ./nightly.sh "$step" "$TARGET"
+    # A failure in after_script fails no job, so the restore is here too.
+    - ./nightly.sh restore "$TARGET"
+    - ./nightly.sh "$step" "$TARGET" || verdict=$?
+    - ./nightly.sh publish "$TARGET"
+    - exit "${verdict:-0}"
   # Also runs for a job that has failed or was cancelled.
   after_script:
     - ./nightly.sh restore "$TARGET" || CI_JOB_STATUS=failed
-    - ./nightly.sh publish "$TARGET" || CI_JOB_STATUS=failed
     - ./nightly.sh report "$TARGET" || true
     - if [ "$CI_JOB_STATUS" != success ]; then ./nightly.sh notify "$TARGET"; fi
   artifacts:

@@ -40,6 +40,11 @@ with_keys() {
     while kill -0 $pid 2>/dev/null; do status=0; wait $pid || status=$?; done
 }
 
+kernels() {
+    python3 -c 'import json, sys
+print(*sorted({v for own in json.load(sys.stdin)["kernels"].values() for v in own.values()}))
+' <"$out/run/run.json"
+}
 count_reference() { find "$reference" -name '*.csv' 2>/dev/null | wc -l; }
 add_to_reference() { mkdir -p "$reference" && cp "$out"/night/*.csv "$reference"; }
 
@@ -54,9 +59,12 @@ fetch)
     fetch_nights
     for folder in "$nights" "$reference"; do
         [ -n "$tip" ] && git cat-file -e "$tip:$folder" 2>/dev/null || continue
-        [ "$folder" = "$nights" ] || rm -rf "$folder"
-        mkdir -p "$folder"
-        git -C "$(git rev-parse --show-toplevel)" archive "$tip:$folder" | tar -xf - -C "$folder"
+        # Half a reference must never take the place of the whole, and be published.
+        rm -rf .fetched && mkdir -p .fetched "$folder"
+        git -C "$(git rev-parse --show-toplevel)" archive "$tip:$folder" >.fetched.tar
+        tar -xf .fetched.tar -C .fetched && rm .fetched.tar
+        if [ "$folder" = "$nights" ]; then cp -R "$folder/." .fetched; fi
+        rm -rf "$folder" && mv .fetched "$folder"
     done
     ;;
 measure)
@@ -79,7 +87,12 @@ report)
     ;;
 gate)
     summary=${GITHUB_STEP_SUMMARY:-$out/summary.md}
-    [ -z "$SAME_NIGHT" ] || mitbench gate "$out/run" --junit "$out/same-night.xml" --summary "$summary"
+    verdict=0
+    if [ -n "$(kernels)" ] && [ "$(kernels)" = "$(cat "$reference/kernels" 2>/dev/null)" ]; then
+        echo "What differs between these kernels has been accepted."
+    elif [ -n "$SAME_NIGHT" ]; then
+        mitbench gate "$out/run" --junit "$out/same-night.xml" --summary "$summary" || verdict=$?
+    fi
     # What all of tonight's boots share, such as microcode, shows only against other nights.
     # Against itself, all of the first night is new, and what is missing from it still shows.
     known=$(count_reference) against=$reference
@@ -89,7 +102,8 @@ gate)
         GATE_OPTIONS="$GATE_OPTIONS --threshold 10"
     # shellcheck disable=SC2086
     mitbench gate "$out/run" --against "$against" --junit "$out/gate.xml" \
-        --summary "$summary" $GATE_OPTIONS
+        --summary "$summary" $GATE_OPTIONS || verdict=$((verdict == 1 ? 1 : $?))
+    [ "$verdict" = 0 ] || exit "$verdict"
     # Passing nights join the reference until it is full. Then it stays, so that slow creep shows.
     [ "$known" -lt "$REFERENCE_NIGHTS" ] || exit 0
     # By luck, a night of a lasting loss may pass. As a reference, it would let the next ones pass.
@@ -106,6 +120,7 @@ accept)
     [ -d "$out/night" ] || { echo "There is no night in $out; measure first." >&2; exit 2; }
     rm -rf "$reference"
     add_to_reference
+    [ -z "$(kernels)" ] || kernels >"$reference/kernels"
     ;;
 publish)
     export GIT_AUTHOR_NAME=nightly GIT_AUTHOR_EMAIL=nightly@mitbench.invalid

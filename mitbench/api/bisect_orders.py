@@ -166,6 +166,13 @@ class Commits:
         return found[0]
 
 
+def remove_builds(run: Path) -> None:
+    """Their logs stay."""
+    for one in (run / BUILD).glob("*"):
+        if one.suffix != ".log":
+            shutil.rmtree(one, ignore_errors=True) if one.is_dir() else one.unlink()
+
+
 def resolve_commit(tree: Path, name: str) -> str:
     return _git(tree, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
 

@@ -1,6 +1,5 @@
 """`bisect`: turns its options into an order, and gives the driver its scheduler."""
 
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -74,9 +73,7 @@ def bisect(
         plan.matrix, [target], scheduler, replace(request, out=out), resuming, controls
     )
     if outcome.path and RESULT in about.study and not scheduler.limit:
-        for name in ("tree", "packages"):
-            shutil.rmtree(outcome.path / orders.BUILD / name, ignore_errors=True)
-        (outcome.path / orders.BUILD / "cloned").unlink(missing_ok=True)
+        orders.remove_builds(outcome.path)
     return outcome
 
 

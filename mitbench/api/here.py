@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,10 @@ from typing import Protocol
 from mitbench.api import here_status
 from mitbench.api.request import Outcome, Request
 from mitbench.boot.method import REBOOT
+from mitbench.boot.reboot import inhibitors
 from mitbench.controls import Controls
 from mitbench.errors import Exit, InputError, MitbenchError, TargetError
-from mitbench.hosts.facts import read_boot_id
+from mitbench.hosts.facts import BOOT_ID, read_boot_id, read_facts
 from mitbench.hosts.host import Host
 from mitbench.hosts.local import LocalHost
 from mitbench.runner.here import keeping
@@ -102,6 +103,8 @@ def go_on(controls: Controls, in_unit: bool) -> Next:
         folder = StateFolder.of(host)
         if not in_unit and folder.run('[ -e "$state/here" ]', "look for the unit").status == 0:
             raise InputError("that run goes on by itself. See `mitbench here --status`")
+        if (owner := folder.owner()) and folder.signs(owner).is_connected:
+            raise InputError("another call is measuring; wait for it. See `mitbench here --status`")
         stay = keeping.load(folder)
         if not (stay and stay.pending):
             return Next("") if in_unit else _end(host, True, Exit.DONE)
@@ -115,19 +118,33 @@ def go_on(controls: Controls, in_unit: bool) -> Next:
 
 def stop() -> Next:
     with this_machine() as host:
-        if not is_under_way():
+        folder = StateFolder.of(host)
+        if folder.run('[ -e "$state/tell" ]', "look for a run").status != 0 and not is_under_way():
             return Next("No run is under way on this machine.")
+        _note_typed_flags(host, folder)
         # `restoring` keeps the unit from doing anything more.
         script = f"""[ -e "$state/here" ] || exit
 . "$state/settings"
 [ -s "$out/{ENDING}" ] || echo 'The run was stopped.' >"$out/{ENDING}"
 [ -e "$state/restoring" ] || touch "$state/restoring"
 systemctl stop {UNIT} || true"""
-        is_manual = StateFolder.of(host).run(script, "stop the unit", timeout=300).status != 0
+        is_manual = folder.run(script, "stop the unit", timeout=300).status != 0
         return _end(host, is_manual, Exit.DONE, shows_report=False)
 
 
+def _note_typed_flags(host: Host, folder: StateFolder) -> None:
+    """They have no marker, by which the restore would know that a reboot is due."""
+    with suppress(MitbenchError):
+        if stay := keeping.load(folder):
+            stock, now = stay.kept["machine"]["checked"].facts, read_facts(host)
+            if stay.is_manual and stock.cmdline != now.cmdline:
+                folder.run(f'cat {BOOT_ID} >"$state/rebooted"; sync', "note a reboot as due")
+
+
 def offer_reboot(is_wanted: bool) -> Next:
+    with this_machine() as host:
+        if blockers := inhibitors(host) * is_wanted:
+            return Next(f"{blockers[0]} blocks a shutdown, so reboot it yourself.")
     return Next("Rebooting now.", then=REBOOT) if is_wanted else Next("")
 
 

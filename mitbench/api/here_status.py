@@ -18,6 +18,7 @@ from mitbench.kernel.cmdline import parse
 from mitbench.runner.here.checks import ON_BATTERY
 from mitbench.runner.here.install import ENDING, NOTICE, PROGRESS
 from mitbench.runner.here.stay import Stay
+from mitbench.runner.undo.claim import StateFolder
 from mitbench.store import folder
 from mitbench.text import span
 
@@ -68,9 +69,14 @@ def last_run() -> Path:
 
 def status(host: Host, out: Path | None) -> str:
     if host.run(f"[ -e {NOTICE} ]").status == 0:
-        return _progress(host)
+        ending = _text((out or own_folder() / "last") / ENDING)
+        return "\n".join(filter(None, (ending, _progress(host))))
     out = out or last_run()
     parts = [_text(out / "report.txt"), _text(out / ENDING)]
+    state = StateFolder.of(host).system_path
+    if " failed with status " in parts[1] and host.run(f"[ -d {quote(state)} ]").status == 0:
+        advice = "Mend that, or delete that step to skip it. Then run: sudo mitbench here --stop"
+        return "\n\n".join([*filter(None, parts), f"NOT CONFIRMED AS RESTORED. {advice}"])
     if (info := folder.read_info(out)).stock and info.workloads:
         stock, now = next(iter(info.stock.values()))["cmdline"], read_facts(host).cmdline
         is_stock = parse(stock).mitigation_flags == parse(now).mitigation_flags
@@ -95,7 +101,7 @@ def _progress(host: Host) -> str:
     try:
         note = json.loads(host.run(f"cat {PROGRESS}").stdout)
     except ValueError:
-        return f"{lead}, and this boot's part of it is just beginning.\n{stop}"
+        return f"{lead}, and is starting or restoring.\n{stop}"
     spans = [max(end - time.time(), 1) for end in note["ends"]]
     left = f", about {span(spans[0], spans[-1])} left" if spans else ""
     return f"{lead}: {note['doing']}{left}.\n{stop}"

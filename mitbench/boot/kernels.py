@@ -2,7 +2,6 @@
 
 import math
 import re
-from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 
 from mitbench.boot.method import Unsuitable
@@ -31,14 +30,15 @@ def version_key(version: str) -> tuple[tuple[int, ...], float, tuple[int, ...]]:
     return tuple(numbers[:4]), int(candidate) if candidate else math.inf, tuple(map(int, build))
 
 
+def flavour_of(version: str) -> str:
+    """Such as cloud-amd64 or generic."""
+    return "-".join(re.findall(r"(?<=[-+])(?!rc\d|deb\d|g[0-9a-f]{7})[a-z]\w*", version))
+
+
 def in_order(installed: list[str], running: str) -> list[str]:
-    """Oldest first. Of a version's flavours, only that most like the running kernel's."""
-
-    def likeness(version: str) -> float:
-        own, wanted = (re.sub(r"\d", "", one) for one in (version, running))
-        return SequenceMatcher(None, own, wanted).ratio()
-
-    chosen = {version_key(version): version for version in sorted(installed, key=likeness)}
+    """Oldest first. Of a version's flavours, only one: the running kernel's, if there."""
+    liked_last = sorted(installed, key=lambda one: flavour_of(one) == flavour_of(running))
+    chosen = {version_key(version): version for version in liked_last}
     return [chosen[key] for key in sorted(chosen)]
 
 

@@ -97,7 +97,7 @@ class Machine:
         has_teardown = any(config.teardown for config in self.matrix.configs.values())
         outlasts_us = self.target.after or self.changes_system or has_teardown
         if self.stay:
-            if self.checked.method and not self.stay.is_manual:
+            if not self.stay.is_manual:
                 self.fallback.install()
             install.install(self.record, self.stay, bool(self.checked.method))
         elif outlasts_us and self.host.has_root and not is_this_machine(self.facts.boot_id):

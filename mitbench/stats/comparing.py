@@ -75,18 +75,15 @@ def _compare(series: Series, config: str, own: Points, base: Points, margin: flo
     level, baseline = sequential.level_for(rule.most_rounds), series.baselines[config]
     usual = _at_one_look(series, config, own, base, margin, level)
     points = series.boot_points | {config: own, baseline: base}
-    has_logs = all(one.means.min() > 0 and one.rounds for one in points.values())
-    logs = {
-        name: BootMeans(np.log(one.means), one.rounds).block_means()
-        for name, one in (points.items() if has_logs else ())
-    }
+    sides = {name: BootMeans(one.means, one.rounds) for name, one in points.items()}
+    logs, has_logs = sequential.by_round(sides)
     if not (found := sequential.estimate(logs, config, baseline)):
         return usual
     step, rounds = found
     gain = step if series.better == "higher" else -step
     is_settled = rounds >= FIRST_LOOK and sequential.is_settled(gain, rule.percent, level)
     usual = replace(usual, rounds=rounds, ended="cap" if rounds >= rule.most_rounds else "open")
-    if step.error:
+    if step.error and has_logs:
         usual = at_its_last_look(usual, step, rounds, series.better, margin, level)
     return replace(usual, ended="settled") if is_settled else usual
 

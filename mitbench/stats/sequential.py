@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from mitbench.stats.contrast import Estimate
+from mitbench.stats.contrast import BootMeans, Estimate
 from mitbench.stats.results import ALPHA
 from mitbench.stopping import FIRST_LOOK
 
@@ -38,6 +38,17 @@ def _stays_within(z: float, most_rounds: int) -> float:
         mass = mass @ np.diff(ndtr((edges - places[:, None]) / spread))
         places, spread = (edges[1:] + edges[:-1]) / 2, 1
     return float(mass.sum())
+
+
+def by_round(configs: Mapping[str, BootMeans]) -> tuple[dict[str, ByRound], bool]:
+    """Also returns whether they are logarithms. If none can be taken, they are fractions."""
+    every = np.concatenate([one.values for one in configs.values()])
+    log, scale = bool(every.min() > 0), float(np.abs(every).mean()) or 1
+    return {
+        name: (one.logs() if log else BootMeans(one.values / scale, one.blocks)).block_means()
+        for name, one in configs.items()
+        if one.blocks
+    }, log
 
 
 def estimate(

@@ -149,13 +149,14 @@ def _stopping(matrix: Matrix, extent: Extent, earlier: RunInfo | None) -> Stoppi
 
 def _walk(executor: Executes, pool: Pool) -> None:
     reporter, good, failed = executor.reporter, dict[str, tuple[str, object]](), set()
+    # Whether a config has proved itself must not depend on where this process began.
+    for trial in (one for number in pool.given_to[reporter.target] for one in pool.trials(number)):
+        if (result := executor.stored(trial)).facts and not result.problem:
+            good[trial.name] = _state(result.facts)
     for rounds_before, number in enumerate(pool.rounds_for(executor)):
         for index, trial in enumerate(pool.trials(number)):
             # A config that has never booted well would only cost more reboots.
-            if trial.name in failed:
-                continue
-            if (result := executor.stored(trial)).is_done:
-                good |= {trial.name: _state(result.facts)} if result.facts else {}
+            if trial.name in failed or executor.stored(trial).is_done:
                 continue
             position = pool.position(trial, index)
             result = executor.measure(trial, position)

@@ -50,6 +50,12 @@ class _Cell:
         return len({*self.fresh[0].blocks} & {*self.fresh[1].blocks})
 
     @property
+    def has_ended(self) -> bool:
+        """Also where a boot has failed on the way."""
+        last = str(SCREEN_ROUNDS + FRESH_ROUNDS)
+        return self.rounds >= _EARLY_ROUNDS and any(last in side.blocks for side in self.fresh)
+
+    @property
     def confirmation(self) -> Change | None:
         if self.rounds < 2:
             return None
@@ -60,11 +66,11 @@ class _Cell:
         return Change(found, self.log, min(found.difference, by_medians))
 
     def level(self, suspects: int) -> float:
-        share = 1 - _EARLY_SHARE if self.rounds >= FRESH_ROUNDS else _EARLY_SHARE
+        share = 1 - _EARLY_SHARE if self.has_ended else _EARLY_SHARE
         return FALSE_ALARMS * share / suspects
 
     def is_open(self, suspects: int) -> bool:
-        if not self.is_suspect or self.rounds >= FRESH_ROUNDS:
+        if not self.is_suspect or self.has_ended:
             return False
         if self.rounds < _ROUNDS_TO_CLEAR or not (change := self.confirmation):
             return True

@@ -19,11 +19,8 @@ def unsettled(night: Night, target: str, rule: Stopping) -> Iterator[Key]:
     level = sequential.level_for(rule.most_rounds)
     for keys in every.values():
         readings = {key.config: night.readings[key] for key in keys}
-        has_logs = all(one.boots.values.min() > 0 for one in readings.values())
-        series = {
-            config: BootMeans(one.boots.values, one.rounds).logs().block_means()
-            for config, one in (readings.items() if has_logs else ())
-        }
+        sides = {name: BootMeans(one.boots.values, one.rounds) for name, one in readings.items()}
+        series, _ = sequential.by_round(sides)
         for key in keys:
             baseline, own = night.baselines[target, key.config], readings[key.config]
             if key.config == baseline or baseline not in readings:

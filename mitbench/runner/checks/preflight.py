@@ -10,7 +10,7 @@ from shlex import quote
 from mitbench import probes
 from mitbench.boot.detect import choose_method
 from mitbench.boot.hazards import find_hazards
-from mitbench.boot.kernels import WORDS
+from mitbench.boot.kernels import WORDS, flavour_of
 from mitbench.boot.method import BootMethod, Unsuitable
 from mitbench.boot.typed import Typed
 from mitbench.diagnostics import Diagnostic, error, info, warning
@@ -156,6 +156,10 @@ def _check_booting(
         for name, (version, _) in kernels.items()
         if name in WORDS
     ]
+    meant = [version for name, (version, _) in kernels.items() if name in WORDS]
+    if meant and len({*map(flavour_of, (facts.kernel, *meant))}) > 1:
+        text = f"{', '.join(dict.fromkeys((*meant, facts.kernel)))} are not of one flavour"
+        said.append(warning("kernel-flavours", f"{text}. If that is not meant, name versions"))
     has_other_kernel = any(version != facts.kernel for version, _ in kernels.values())
     risks = find_hazards(host, facts, has_other_kernel or needs.brings_kernels)
     if stay:

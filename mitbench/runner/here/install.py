@@ -53,7 +53,8 @@ def install(record: UndoRecord, stay: Stay, reboots: bool) -> None:
     steps = [*reports, handing_script(stay), "sync"]
     undo = f'{_environment()}export MPLCONFIGDIR="$state"\n' + " || true\n".join(steps)
     stale = join(str(stay.out / name) for name in (ENDING, "report.txt", "report.html"))
-    record.change("write the results as root", f"rm -f {stale}", name="results", late_undo=undo)
+    script = f'rm -f {stale}\nprintf %s {quote(str(stay.out / ENDING))} >"$state/tell"'
+    record.change("write the results as root", script, name="results", late_undo=undo)
     if reboots and not stay.is_manual:
         _install_unit(record, stay)
 

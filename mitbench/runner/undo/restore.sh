@@ -20,7 +20,8 @@ undo() {
         if sh -e "$state/$1/$step" >"$log" 2>&1 </dev/null 9>&-; then
             rm -f "$state/$1/$step"
         else
-            echo "$state/$1/$step failed with status $?: $(tail -n 1 "$log")" >&2
+            echo "$state/$1/$step failed with status $?: $(tail -n 1 "$log")" |
+                tee -a "${2:-/dev/null}" >&2
             failed=yes
         fi
         rm -f "$log"
@@ -45,7 +46,9 @@ rm -f "$state".run.*
 rm -f "$state/reserve"
 undo early 2>/dev/null
 failed=
-undo early
+# Where nobody watches, this names a file for the failures.
+tell=$(cat "$state/tell" 2>/dev/null)
+undo early "$tell"
 
 if [ -e "$state/rebooted" ] && { grep -q 'mitbench\.boot=' /proc/cmdline ||
     [ "$(cat "$state/rebooted")" = "$(cat /proc/sys/kernel/random/boot_id)" ]; }; then
@@ -62,7 +65,7 @@ if [ -e "$state/rebooted" ] && { grep -q 'mitbench\.boot=' /proc/cmdline ||
     exit 10
 fi
 
-undo late
+undo late "$tell"
 
 [ -z "$failed" ] || exit 11
 [ ! -s "$state/mark" ] || rm -f "$(cat "$state/mark")"
