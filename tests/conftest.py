@@ -51,6 +51,8 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MITBENCH_STATE_HOME", str(tmp_path / "state"))
+    # Only a simulated machine may take its place.
+    monkeypatch.setattr("mitbench.api.here.LocalHost", None)
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     # With a short path, for sockets, and open to the users that workloads run as.
     scratch = Path(tempfile.mkdtemp(dir="/var/tmp"))
