@@ -29,7 +29,9 @@ def test_the_help_has_every_command_in_its_own_words(cli):
     assert listed == {name: one.help.split("\n")[0] for name, one in mitbench.commands.items()}
     sections = ["Options", "Measure", "Read results", "Decide", "Go deeper", "Every night", "Tools"]
     assert re.findall(r"^(\w.*):$", said, re.M) == sections
-    assert "Start with:\n    mitbench init  " in said
+    assert re.search(
+        "type on:\n    sudo mitbench here  .*another machine:\n    mitbench init  ", said, re.S
+    )
     assert "-v, --verbose" in said
 
 

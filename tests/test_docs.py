@@ -62,6 +62,7 @@ def examples_in_help(group=mitbench):
 @pytest.mark.parametrize("line", dict.fromkeys(chain(*COMMANDS.values(), examples_in_help())))
 def test_each_command_takes_its_flags(cli, line):
     cli.write("lscpu.txt", "")
+    (cli.folder / "linux").mkdir()
     found, words = mitbench, shlex.split(line, comments=True)[1:]
     while isinstance(found, click.Group):
         found = found.commands[words.pop(0)]

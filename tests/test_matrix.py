@@ -158,7 +158,8 @@ def test_a_huge_plan_is_refused():
 def test_init_writes_a_valid_matrix_and_overwrites_nothing(cli):
     cli("init")
     plan = cli("check", "--offline", "matrix.yaml").stdout
-    assert "15 boots and 90 samples" in plan
+    assert "9 boots and 36 samples" in plan
+    assert "Then more rounds, up to 12" in plan
     assert "Expected duration" in plan
     cli.write("matrix.yaml", "mine")
     assert "exists" in cli("init", code=2).stderr

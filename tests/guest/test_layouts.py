@@ -26,7 +26,6 @@ LAYOUTS = {
 CONFIGS = {
     # No root file system, which dracut would answer with a shell.
     "dracut": {"bad": "root=/dev/none rd.retry=4"},
-    "ubuntu-like": {"auto": {"cmdline": "mitigations=auto", "kernel": "*[0-9]-amd64"}},
     "arm64": {"off": "mitigations=off kpti=0 odd=$a;b", "auto": "mitigations=off"},
 }
 # The firmware's entries, and whether the halves of each mirror agree.
@@ -48,6 +47,9 @@ def test_a_layout_boots_falls_back_and_takes_apply(cli, kind):
         host.sh(proof)
         before = host.fingerprint(), host.sh(BEYOND_FILES)
         configs = {"off": "mitigations=off odd=$a;b", "auto": "mitigations=auto", "bad": PANIC}
+        if kind == "ubuntu-like":
+            generic = host.sh("ls /lib/modules | grep -v cloud").strip()
+            configs["auto"] = {"cmdline": "mitigations=auto", "kernel": generic}
         entry = command(f"grep -qF '{trigger}' /var/lib/mitbench/entry")
         targets = {"t": host.target(allow_reboot=True, idle_timeout=0, reboot_timeout=180)}
         matrix = cli.matrix(
