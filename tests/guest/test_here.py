@@ -97,15 +97,15 @@ def test_plain_here_on_a_stock_debian_shows_what_pti_costs(tmp_path):
         # It finds sudo by itself, whose PATH lacks the venv.
         print(box("venv/bin/mitbench here --yes"))
         box.wait_until("grep -q mitbench.boot= /proc/cmdline && [ -e /run/mitbench-here ]")
-        assert re.search(r"under way: boot 1/8.* min left", box("venv/bin/mitbench here --status"))
+        assert re.search(r"under way: boot 1/6.* min left", box("venv/bin/mitbench here --status"))
         assert "mitbench is measuring this machine" in box("bash -lic true")
         box.wait_until("systemd-inhibit --list | grep -q mitbench")
         box.wait_for_the_end(3000)
         print(said := box("venv/bin/mitbench here --status"), time.monotonic() - start)
+        assert box.state() == before
         assert re.search(r"^calls / rate .* -[\d.]+% worse", said, re.M)
         assert "runs with its own flags" in said
         assert "report.html" in said
-        assert box.state() == before
 
 
 def test_a_stop_a_power_cut_a_panic_and_a_deleted_venv_end_in_the_stock_state(tmp_path):
