@@ -12,6 +12,8 @@ SERIES = ["target", "workload", "metric"]
 COLUMNS = [*SERIES, "config", "boot", "value", "unit", "better"]
 FACTOR = "factor."
 VULNERABILITY = "vuln."
+LABEL = "label."
+RUN_ID = "run_id"
 HYPERVISOR = "hypervisor."
 BASELINE = "matched_baseline"
 """The config that this one is compared with, where they do not all share one."""

@@ -11,11 +11,17 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationInfo,
+    WrapValidator,
     model_validator,
 )
 
+from mitbench.durations import seconds_in
+
 MAX_SECONDS = 7 * 24 * 3600
+LIMITS = ("threshold", "budget")
+"""The keys that only the gate reads."""
 
 
 class Section(BaseModel):
@@ -90,11 +96,30 @@ def _literal(written: Any) -> Any:
     )
 
 
+def _in_seconds(written: Any) -> Any:
+    has_unit = isinstance(written, str) and written.rstrip()[-1:].isalpha()
+    return seconds_in(written) if has_unit else written
+
+
+def label_name(name: str) -> str:
+    """In small letters, as every column's name is."""
+    if not re.fullmatch(r"[a-z]\w{0,49}(?:[.-]\w{1,50}){0,5}", name, re.ASCII | re.I):
+        raise ValueError("a label's name is a word of letters and digits, such as commit or ci.job")
+    return name.lower()
+
+
+def label_value(text: str) -> str:
+    if not (text.isprintable() and 0 < len(text.strip()) <= 200):
+        raise ValueError("a label's value has 1 to 200 printable characters")
+    return text.strip()
+
+
 def _may_be_one(written: Any) -> Any:
     return [written] if isinstance(written, str) else written
 
 
 OneOrMore = BeforeValidator(_may_be_one)
+Time = BeforeValidator(_in_seconds)
 CpuList = Annotated[str, BeforeValidator(_cpu_list)]
 Variable = Annotated[str, AfterValidator(_variable_name)]
 Environment = dict[Variable, Annotated[str, BeforeValidator(_literal)]]
@@ -104,9 +129,21 @@ TargetPath = Annotated[str, AfterValidator(_absolute)]
 Script = Annotated[str, AfterValidator(_not_blank)]
 Size = Annotated[str, Field(pattern=r"^[1-9]\d*[kKmMgGtT]$")]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS)]
+Seconds = Annotated[int, Field(ge=1, le=MAX_SECONDS), Time]
 Percent = Annotated[float, BeforeValidator(_without_percent_sign), Field(ge=0, lt=100)]
-Deadline = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+Deadline = Annotated[float, Field(gt=0, le=MAX_SECONDS), Time]
+Labels = dict[
+    Annotated[str, AfterValidator(label_name)], Annotated[str, AfterValidator(label_value)]
+]
+
+
+def _is_one_or_by_metric(written: Any, _: Any) -> Any:
+    """A union would complain once for each of its two forms."""
+    form: Any = dict[str, Percent] if isinstance(written, dict) else Percent | None
+    return TypeAdapter(form).validate_python(written)
+
+
+MetricLimit = Annotated[Percent | dict[str, Percent] | None, WrapValidator(_is_one_or_by_metric)]
 
 
 def megabytes(size: Size) -> int:

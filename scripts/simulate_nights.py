@@ -20,6 +20,7 @@ from mitbench.studies.gate import Rules, run_gate
 from mitbench.studies.history import trace
 
 SERIES, BOOTS, BOOT_NOISE, NIGHTS = 100, 5, 0.01, 60
+SHARED_NOISE = 0.04
 GATES = [
     ("1, and no noise between nights", 1, 0, 0.1, {}),
     ("1", 1, 0.02, 0.23, {}),
@@ -87,6 +88,48 @@ def recipe_rates(random, trials, series=4):
     return alarms / trials, caught / trials
 
 
+def cost_night(random, name, costs: np.ndarray, noises: np.ndarray) -> Night:
+    """All that a night measures shares its luck. `costs` has one for each series."""
+    luck, rounds = 1000 * random.normal(1, SHARED_NOISE), list(map(str, range(BOOTS)))
+    readings = {
+        Key("", str(number), "", config): Reading(
+            BootMeans(level * random.normal(1, noises[number], BOOTS)),
+            *(BOOTS, 0, "ops/s", "higher", ""),
+            rounds=rounds,
+        )
+        for number, cost in enumerate(costs)
+        for config, level in (("off", luck), ("auto", luck * (1 - cost)))
+    }
+    return Night(str(name), {("", "off"): "off", ("", "auto"): "off"}, readings, {}, {}, {}, ())
+
+
+def cost_rates(random, trials, series, uneven):
+    """After ten references, the cost of one series grows from 10% to 18%, and stays so.
+
+    The shares of quiet nights that are red; of first dear nights that fail; and of
+    histories that have just that night for it, five nights later.
+    """
+    usual, counts = np.full(series, 0.1), np.zeros(3)
+    dearer = np.concatenate([[0.18], usual[1:]])
+    for _ in range(trials):
+        noises = BOOT_NOISE * 4 ** (random.uniform(-1, 1, series) * uneven)
+        noises[0] = BOOT_NOISE
+        references = [cost_night(random, number, usual, noises) for number in range(10)]
+        quiet, tonight = (cost_night(random, 10, costs, noises) for costs in (usual, dearer))
+        later = [cost_night(random, number, dearer[:1], noises) for number in range(11, 16)]
+        first = [
+            replace(one, readings={k: v for k, v in one.readings.items() if k.workload == "0"})
+            for one in (*references, tonight)
+        ]
+        steps = [one.source for one in trace(first + later, 1).changes if one.baseline]
+        counts += [
+            run_gate(quiet, references, Rules()).exit != Exit.DONE,
+            run_gate(tonight, references, Rules()).exit == Exit.REGRESSION,
+            steps == ["10"],
+        ]
+    return counts / trials
+
+
 def changes_in(values: np.ndarray) -> list[list[int]]:
     nights = [night(number, column[:, None]) for number, column in enumerate(values.T)]
     return [trend.starts for trend in trace(nights, least_pct=1).trends]
@@ -109,12 +152,19 @@ def history_rates(random, trials, odd_night):
     return float(np.mean([bool(starts) for starts in changes_in(flat)])), float(np.mean(found))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    random, trials = np.random.default_rng(options.seed), options.trials
+def costs(random, trials) -> bool:
+    missed = False
+    print("| Series | Quiet nights that are red | Caught | Dated to its night |")
+    print("|---|--:|--:|--:|")
+    for series, uneven in ((1, False), (10, False), (100, False), (30, True)):
+        red, caught, dated = cost_rates(random, trials, series, uneven)
+        name = f"{series}{', which differ in noise' * uneven}"
+        print(f"| {name} | {red:.1%} | {caught:.1%} | {dated:.1%} |", flush=True)
+        missed |= red > 0.01 or caught < 0.99 or dated < 0.95
+    return missed
+
+
+def values(random, trials) -> bool:
     missed = False
     print("| References | Quiet: exit 1 | Quiet: exit 3 | Loss | Exit 1 | Exit 3 |")
     print("|---|--:|--:|--:|--:|--:|")
@@ -133,7 +183,17 @@ def main() -> int:
     ]:
         print(f"| {name} | {alarms:.2%} | a {planted} | {caught:.1%} |")
         missed |= alarms > 0.02 or caught < 0.95
-    return int(missed)
+    return missed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--costs", action="store_true", help="give the table of costs instead")
+    options = parser.parse_args()
+    random, trials = np.random.default_rng(options.seed), options.trials
+    return int(costs(random, trials) if options.costs else values(random, trials))
 
 
 if __name__ == "__main__":

@@ -101,6 +101,7 @@ SHOWS = {
     "--apply": r"t is tuned until its next boot|has no knobs, so nothing was changed",
     "advise": r"Recommended: ",
     "apply": r"now boots with|out of the boot files|Nothing has been applied",
+    "--format": r"mitbench_cost_percent|^[{\[#]",
     "--print": r"/etc/default/grub",
     "attribute": r"which mitigation costs what",
     "predict": r"Forecast for make",

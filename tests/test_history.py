@@ -80,7 +80,7 @@ def test_plots_mark_a_new_kernel_and_microcode(cli):
     facts = [{"kernel": f"6.{n // 4}", "microcode": f"0x{n // 6}"} for n in range(8)]
     names = [night(cli, f"{n}.csv", {"w": 100}, **own) for n, own in enumerate(facts)]
     result = trace([condense(name, read_source(Path(name))) for name in names], 1)
-    (axes,) = trend_plot(result.trends, result.sources).figure.axes
+    (axes,) = trend_plot(result.trends, names, ["auto"]).figure.axes
     marks = [(text.xy[0], text.get_text()) for text in axes.texts]
     assert marks == [(3.5, "kernel 6.1"), (5.5, "microcode 0x1")]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -18,6 +19,7 @@ import yaml
 
 from mitbench.cli.options import Duration
 from tests.helpers import RATE, ROOT, command, is_running, wait_for
+from tests.nights import night
 
 RECIPES = ROOT / "configs/nightly"
 
@@ -197,3 +199,29 @@ def test_the_recipes_keep_to_what_their_systems_need():
     whole, *parts = (Duration().convert(one, None, None) for one in limits)
     assert (sum(parts) < whole, bool(job["tags"]), "cache" in job) == (True, True, False)
     assert not re.search("uses: .*(setup-python|cache|@v4)", (RECIPES / "github.yml").read_text())
+
+
+def test_the_fleet_step_gives_one_summary_and_one_page_for_unlike_targets(cli):
+    """Twelve nights each, of which ten are the reference. The last is dearer on one target."""
+    fleet = {"xeon": (9000, ["nosmt"]), "epyc": (14000, ["nosmt"]), "graviton": (600, [])}
+    for target, (speed, more) in fleet.items():
+        for folder in ("nights", "reference"):
+            (cli.folder / folder / target).mkdir(parents=True)
+        for number in range(12):
+            luck = speed * random.Random(f"{target}{number}").gauss(1, 0.04)
+            cost = 0.18 if (target, number) == ("epyc", 11) else 0.1
+            levels = {"off": luck, "auto": luck * (1 - cost)} | dict.fromkeys(more, luck * 0.7)
+            name = night(cli, f"nights/{target}/{number:02}.csv", {"w": levels}, target=target)
+            if number < 10:
+                shutil.copy(name, f"reference/{target}")
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "COST_OVER": "off"}
+    env["GITHUB_STEP_SUMMARY"] = ""
+    done = subprocess.run(
+        [RECIPES / "nightly.sh", "fleet", *fleet], env=os.environ | env, check=False
+    )
+    summary, page = ((cli.folder / "out" / n).read_text() for n in ("summary.md", "trends.html"))
+    assert (done.returncode, summary.count("# Gate ")) == (1, 1)
+    assert "against 10 references for each target" in summary
+    assert "The mitigations got dearer in epyc: w." in summary
+    assert "History of 12 nights on each of 3 targets" in page
+    assert all(f"{target}: w" in page for target in fleet)

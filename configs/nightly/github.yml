@@ -14,6 +14,9 @@ permissions:
   contents: write
   issues: write
 
+env:
+  COST_OVER: flags=off
+
 jobs:
   measure:
     # A runner that can reach the targets, and is none of them.
@@ -61,6 +64,27 @@ jobs:
         with:
           name: mitbench-${{ matrix.target }}
           path: out/${{ matrix.target }}
+
+  # One summary and one page of trends for all targets.
+  fleet:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: self-hosted
+    steps:
+      - uses: actions/checkout@v5
+      - run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$MITBENCH_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >>"$GITHUB_PATH"
+        env:
+          MITBENCH_SOURCE: ${{ vars.MITBENCH_SOURCE }}
+      - run: for target in db1 db2; do ./nightly.sh fetch "$target"; done
+      - run: ./nightly.sh fleet db1 db2
+      - if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: mitbench-fleet
+          path: out/trends.html
 
   # A job of its own, so that a timeout or a runner that has died is told of too.
   notify:

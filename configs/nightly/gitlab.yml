@@ -2,6 +2,9 @@
 # (of type File) and MITBENCH_SOURCE (a wheel's path or a git URL), and let job tokens push.
 # GitLab mails a failure to the schedule's owner. NOTIFY_URL can name a chat's webhook too.
 # To accept an intended change, run the pipeline from the web with ACCEPT=db1.
+variables:
+  COST_OVER: flags=off
+
 nightly:
   image: python:3.12
   # A runner that can reach the targets, and is none of them.
@@ -37,3 +40,19 @@ nightly:
     paths: [out/$TARGET]
     reports:
       junit: out/$TARGET/*.xml
+
+# One summary and one page of trends for all targets.
+fleet:
+  stage: deploy
+  image: python:3.12
+  tags: [mitbench]
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
+      when: always
+  script:
+    - pip install "$MITBENCH_SOURCE"
+    - for target in db1 db2; do ./nightly.sh fetch "$target"; done
+    - ./nightly.sh fleet db1 db2
+  artifacts:
+    when: always
+    paths: [out/summary.md, out/trends.html]

@@ -4,19 +4,22 @@
 #   nightly.sh fetch TARGET     get its earlier nights and its reference from the branch of nights
 #   nightly.sh measure TARGET   run the matrix into out/TARGET, with the same-night gate
 #   nightly.sh restore TARGET   undo what that run has left, if it was killed; always run this
-#   nightly.sh report TARGET    write report.html and history.html there
+#   nightly.sh report TARGET    write report.html, history.html and mitbench.prom there
 #   nightly.sh gate TARGET      fail if the same-night gate has, or that against reference/TARGET
 #   nightly.sh accept TARGET    make that night the reference, after an intended change
 #   nightly.sh publish TARGET   push its nights and its reference to the branch of nights
 #   nightly.sh notify TARGET    tell MAILTO and NOTIFY_URL that the night has failed
+#   nightly.sh fleet TARGET...  write one summary and one page of trends for them, to out/
 #
 # SSH_KEY and KNOWN_HOSTS, as text or as a file's name, become keys/bench and keys/hosts.
 # SAME_NIGHT is the loss in percent at which a config fails against its baseline. Empty is never.
+# COST_OVER is the baseline of the costs, such as flags=off, where it is not that of the matrix.
+# LABELS are recorded with the night, as in "commit=abc1234 build=17".
 set -eu
 
 : "${MATRIX:=matrix.yaml}" "${MAX_TIME:=4h}" "${REFERENCE_NIGHTS:=10}" "${GATE_OPTIONS:=}"
 # Not the default branch, which may be protected; and not a cache, which may be evicted.
-: "${SAME_NIGHT=2}" "${NIGHTS_BRANCH:=mitbench-nights}"
+: "${SAME_NIGHT=2}" "${NIGHTS_BRANCH:=mitbench-nights}" "${COST_OVER=}" "${LABELS=}"
 step=${1-} target=${2:?usage: nightly.sh STEP TARGET; the steps are at the top of this file}
 out=out/$target reference=reference/$target nights=nights/$target
 keys=$(dirname "$MATRIX")/keys
@@ -45,7 +48,10 @@ kernels() {
 print(*sorted({v for own in json.load(sys.stdin)["kernels"].values() for v in own.values()}))
 ' <"$out/run/run.json"
 }
-count_reference() { find "$reference" -name '*.csv' 2>/dev/null | wc -l; }
+count_reference() { find "reference/$1" -name '*.csv' 2>/dev/null | wc -l; }
+# Until five nights show how much nights differ, only a large loss can be told from noise.
+is_young() { [ "$1" -lt 5 ] && [ "$1" -lt "$REFERENCE_NIGHTS" ]; }
+with_costs() { mitbench "$@" ${COST_OVER:+--baseline "$COST_OVER"}; }
 add_to_reference() { mkdir -p "$reference" && cp "$out"/night/*.csv "$reference"; }
 
 # Leaves its newest commit in $tip, or nothing before the first night.
@@ -70,6 +76,7 @@ fetch)
 measure)
     rm -rf "$out"
     set -- "$MATRIX" --target "$target" --out "$out/run" --yes --max-time "$MAX_TIME"
+    for label in $LABELS; do set -- "$@" --label "$label"; done
     with_keys mitbench run "$@" ${SAME_NIGHT:+--gate "$SAME_NIGHT"}
     # 1 is the same-night gate's, and 3 means failed samples. Both are for the step `gate`.
     case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
@@ -83,7 +90,8 @@ restore)
     ;;
 report)
     [ ! -d "$out/night" ] || mitbench report "$out/run" --anova -o "$out/report.html"
-    [ ! -d "$nights" ] || mitbench history "$nights" -o "$out/history.html"
+    [ ! -d "$out/night" ] || with_costs report "$out/run" -o "$out/mitbench.prom"
+    [ ! -d "$nights" ] || with_costs history "$nights" -o "$out/history.html"
     ;;
 gate)
     summary=${GITHUB_STEP_SUMMARY:-$out/summary.md}
@@ -95,26 +103,37 @@ gate)
     fi
     # What all of tonight's boots share, such as microcode, shows only against other nights.
     # Against itself, all of the first night is new, and what is missing from it still shows.
-    known=$(count_reference) against=$reference
+    known=$(count_reference "$target") against=$reference
     [ "$known" -gt 0 ] || against=$out/run
-    # Until five nights show how much nights differ, only a large loss can be told from noise.
-    [ "$known" -ge 5 ] || [ "$known" -ge "$REFERENCE_NIGHTS" ] ||
-        GATE_OPTIONS="$GATE_OPTIONS --threshold 10"
+    ! is_young "$known" || GATE_OPTIONS="$GATE_OPTIONS --threshold 10"
     # shellcheck disable=SC2086
-    mitbench gate "$out/run" --against "$against" --junit "$out/gate.xml" \
+    with_costs gate "$out/run" --against "$against" --junit "$out/gate.xml" \
         --summary "$summary" $GATE_OPTIONS || verdict=$((verdict == 1 ? 1 : $?))
     [ "$verdict" = 0 ] || exit "$verdict"
     # Passing nights join the reference until it is full. Then it stays, so that slow creep shows.
     [ "$known" -lt "$REFERENCE_NIGHTS" ] || exit 0
     # By luck, a night of a lasting loss may pass. As a reference, it would let the next ones pass.
     # shellcheck disable=SC2086
-    mitbench gate "$out/run" --against "$against" $GATE_OPTIONS --format json -o "$out/gate.json"
+    with_costs gate "$out/run" --against "$against" $GATE_OPTIONS --format json -o "$out/gate.json"
     if grep -q '"fit_as_reference": true' "$out/gate.json"; then
         add_to_reference
-        [ "$known" -lt 5 ] || mitbench history "$reference"
+        [ "$known" -lt 5 ] || with_costs history "$reference"
     else
         echo "This night looks over 10% worse than the reference, so it does not join it."
     fi
+    ;;
+fleet)
+    shift
+    for target; do
+        set -- "$@" --target "$target" && shift
+        ! is_young "$(count_reference "$target")" ||
+            GATE_OPTIONS="$GATE_OPTIONS --threshold $target=10"
+    done
+    with_costs history nights "$@" -o out/trends.html
+    rm -f out/summary.md
+    # shellcheck disable=SC2086
+    with_costs gate nights --against reference "$@" $GATE_OPTIONS \
+        --summary "${GITHUB_STEP_SUMMARY:-out/summary.md}"
     ;;
 accept)
     [ -d "$out/night" ] || { echo "There is no night in $out; measure first." >&2; exit 2; }

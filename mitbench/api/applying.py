@@ -26,6 +26,7 @@ from mitbench.matrix.plan import make_plan
 from mitbench.matrix.trial import Trial
 from mitbench.runner import permanent
 from mitbench.scheduling import Executes, Requirements
+from mitbench.schema import LIMITS
 from mitbench.studies.applying import account_of
 from mitbench.studies.runs import describe
 
@@ -191,7 +192,9 @@ def _narrowed(file: Path, name: str | None, targets: tuple[str, ...], here: bool
     if name and name not in written.configs:
         raise InputError(f"{file} has no config '{name}'. {did_you_mean(name, written.configs)}")
     config = written.configs[name] if name else Config()
-    if others := sorted(config.model_dump(exclude_defaults=True).keys() - _ALLOWED_KEYS):
+    if others := sorted(
+        config.model_dump(exclude_defaults=True).keys() - _ALLOWED_KEYS - {*LIMITS, "targets"}
+    ):
         raise InputError(
             f"only kernel flags can be made permanent, and {name} also sets `{others[0]}`. "
             "Give its flags a config of their own"
@@ -199,6 +202,8 @@ def _narrowed(file: Path, name: str | None, targets: tuple[str, ...], here: bool
     if name and not config.sets_flags:
         raise InputError(f"{name} has no kernel flags. To return to the host's own, use --undo")
     target = written.one_target(targets)
+    if not config.applies_to(target, written.targets[target].pool):
+        raise InputError(f"{name} does not apply to {target}; add it to the config's `targets`")
     machine = written.targets[target].model_copy(update={"hypervisor": None, "each_boot": None})
     own = name or "stock"
     matrix = replace(written, targets={target: machine}, configs={own: config}, baseline=own)

@@ -38,7 +38,7 @@ def bisect(
     if earlier and asdict(asked) not in (asdict(Question()), earlier.study[folder.QUESTION]):
         raise InputError(f"{out} was begun with other options; resume it with none but --out")
     question = Question(**earlier.study[folder.QUESTION]) if earlier else asked
-    matrix = replace(written, workloads=_workload(written, question.workload))
+    matrix = replace(written.of_target(target), workloads=_workload(written, question.workload))
     # A branch may move, and a kernel be added, before the run is resumed.
     pinned = earlier.study["bisect"] if earlier else None
     order, names = _order(matrix, target, question, pinned, controls)

@@ -115,7 +115,7 @@ def _is_unbuilt(matrix: Matrix, name: str, controls: Controls) -> bool:
     from mitbench.lab.tools import BUILD_TOOLS, require
     from mitbench.runner.connect import guest_recipe
 
-    guests = [guest for guest, _ in matrix.guests_of(qemu)]
+    guests = [guest for guest, _ in matrix.of_target(name).guests_of(qemu)]
     if any(isinstance(one.image, str) and not local_copy(one.image).exists() for one in guests):
         text = "`run` will download the guest's image first"
     elif all(one.image or image_of(guest_recipe(one, matrix)).exists for one in guests):

@@ -15,9 +15,10 @@ from mitbench.hosts.facts import Facts
 from mitbench.masking import masked_by_place
 from mitbench.matrix.load import Mode, load_matrix
 from mitbench.matrix.model import Matrix
+from mitbench.matrix.part import part_of
 from mitbench.report.plan import plan_text
 from mitbench.scheduling import Requirements
-from mitbench.store.folder import QUESTION, read_info
+from mitbench.store.folder import QUESTION, RunInfo, read_info
 from mitbench.studies.rounds import Extent, Rounds, Study
 from mitbench.studies.runs import find_run
 
@@ -34,9 +35,12 @@ def run(
         begun = read_info(request.out)
         scheduler = Rounds(matrix, begun.targets, extent, begun, study, lambda needs: None)
         return carry_out(matrix, begun.targets, scheduler, request, begun.id, controls)
-    fetch_sources(matrix, controls)
+    fetch_sources(matrix if request.resume else part_of(matrix, request.workloads, ()), controls)
     out, earlier, matrix = find_run(matrix, request.out, request.resume, command, mode)
+    matrix = matrix if study else _as_requested(matrix, request, earlier)
     names = matrix.choose_targets(request.targets or (earlier.targets if earlier else ()))
+    if not (names := [name for name in names if matrix.of_target(name).configs]):
+        raise InputError("none of these configs applies to these targets; see their `targets`")
     if earlier and names != earlier.targets:
         raise InputError(f"{out} is a run of {', '.join(earlier.targets)}; leave --target out")
     if earlier and study and study.question not in (None, earlier.study.get(QUESTION)):
@@ -44,6 +48,21 @@ def run(
     scheduler = Rounds(matrix, names, extent, earlier, study, partial(_announce, names, controls))
     resuming = earlier.id if earlier else None
     return carry_out(matrix, names, scheduler, replace(request, out=out), resuming, controls)
+
+
+def _as_requested(matrix: Matrix, request: Request, earlier: RunInfo | None) -> Matrix:
+    """A run that is resumed keeps the part and the labels that it began with."""
+    labels = dict(request.labels)
+    if not earlier:
+        part = part_of(matrix, request.workloads, request.configs)
+        return replace(part, labels=matrix.labels | labels)
+    part = part_of(
+        matrix, request.workloads or [*earlier.workloads], request.configs or earlier.configs
+    )
+    is_same = ({*part.workloads}, {*part.configs}) == ({*earlier.workloads}, {*earlier.configs})
+    if not (is_same and matrix.mask.settings(labels).items() <= earlier.labels.items()):
+        raise InputError("that run began with another --workload, --config or --label; drop them")
+    return part
 
 
 def _announce(names: list[str], controls: Controls, needs: Requirements) -> None:

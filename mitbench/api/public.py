@@ -92,7 +92,9 @@ def run(
     if max_time is not None and not (isinstance(max_time, int | float) and max_time > 0):
         raise InputError(f"`max_time` is a number of seconds above 0, not {max_time!r}")
     folder = None if out is None else Path(out)
-    request = Request(folder, _names(targets), yes, install, resume, max_time)
+    request = Request(
+        folder, _names(targets), yes=yes, install=install, resume=resume, max_time=max_time
+    )
     controls = _controls(confirm, secret, on_event, cancel)
     with _os_errors():
         return measuring.run(_matrix(matrix), request, Extent(boots, widths, max_boots), controls)

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 class Request:
     out: Path | None = None
     targets: tuple[str, ...] = ()
+    workloads: tuple[str, ...] = ()
+    configs: tuple[str, ...] = ()
+    """Names or patterns. None means all."""
+    labels: tuple[tuple[str, str], ...] = ()
     yes: bool = False
     install: bool = False
     resume: bool = False

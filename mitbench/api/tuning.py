@@ -30,6 +30,7 @@ def search(
     fetch_sources(written, controls)
     out, earlier, written = find_run(written, request.out, request.resume, NAME, "baseline")
     name = written.one_target(earlier.targets if earlier else request.targets)
+    written = written.of_target(name)
     wishes = Wishes(**earlier.study[NAME]["wishes"]) if earlier else wishes
     matrix, notes = matrix_to_search(written, name, wishes)
     flags, workloads = config_text(matrix.configs[matrix.baseline]), ", ".join(matrix.workloads)

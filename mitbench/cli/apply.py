@@ -55,7 +55,7 @@ def apply(
         raise InputError("--manual goes with --here; add that, or leave it out")
     if here:
         become_root()
-    request = Request(None, targets, yes, dry_run=only_print)
+    request = Request(None, targets, yes=yes, dry_run=only_print)
     with at_the_terminal() as (controls, _):
         plan = Application.of(file, name, request, controls, here)
     if only_print:

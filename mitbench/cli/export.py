@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from mitbench.cli.formats import mind_ending
 from mitbench.cli.output import deliver, output_option, remark, warn
 from mitbench.cli.sources import load_samples, source_options
 from mitbench.errors import InputError
@@ -27,6 +28,7 @@ def export(output: Path | None, failures: bool, wide: bool, **chosen: Any) -> No
         raise InputError("a wide table has no place for failures; drop --wide or --failures")
     samples = load_samples(chosen, output)
     deliver(export_wide(samples) if wide else export_csv(samples, with_missing=failures), output)
+    mind_ending(output, "csv")
     for note in samples.notes:
         remark(note)
     if not failures and (missing := int(samples.frame["value"].isna().sum())):

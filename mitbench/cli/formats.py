@@ -13,16 +13,25 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mitbench.cli.options import Decorator, together
-from mitbench.cli.output import deliver, output_option
+from mitbench.cli.output import deliver, output_option, warn
 from mitbench.errors import InputError
 
 if TYPE_CHECKING:
     from mitbench.report.blocks import Block
 
 _ENDINGS = {".md": "markdown", ".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
-_ENDINGS |= {".tex": "latex"}
+_ENDINGS |= {".tex": "latex", ".prom": "openmetrics"}
 # Text under one of these names would only confuse.
 _ENDINGS |= {f".{name}": name for name in ("pdf", "png", "svg", "xlsx", "xml")}
+_UNKNOWN = ("tsv", "xls", "ods", "parquet", "jsonl", "yaml", "yml", "docx", "gz", "zip", "db")
+_KINDS = {"wide-csv": "csv", "github-benchmark": "json", "bencher": "json", "bencher-v1": "json"}
+
+
+def mind_ending(file: Path | None, written: str) -> None:
+    ending = file.suffix.lower() if file else ""
+    named = _ENDINGS.get(ending) or (ending[1:] if ending[1:] in _UNKNOWN else None)
+    if named not in (None, _KINDS.get(written, written)):
+        warn(f"{file} is written as {written}, though its ending says {named}")
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,7 @@ def outlet_options(*more: str) -> Decorator:
                 raise InputError(
                     f"this cannot be written as {chosen}; end -o in .txt, .md, .json, .html or .tex"
                 )
+            mind_ending(output, chosen)
             return command(outlet=Outlet(chosen, output), **others)
 
         return with_outlet

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mitbench.cli.formats import Outlet, outlet_options
-from mitbench.cli.options import Percent, together
+from mitbench.cli.options import NamedPercent, Percent, together
 from mitbench.cli.output import deliver, refuse_overwriting
-from mitbench.cli.sources import better_option, load_night, night_options
+from mitbench.cli.sources import better_option, load_nights, night_options, with_baseline
 
 if TYPE_CHECKING:
     from mitbench.studies.gate import Gate
@@ -34,15 +34,19 @@ verdict_options = together(
 )
 @click.option(
     "--threshold",
-    type=Percent(),
-    default=2.0,
-    show_default=True,
-    help="Fail when a loss against the references is shown to exceed this.",
+    type=NamedPercent(),
+    multiple=True,
+    help="Fail when a loss against the references is shown to exceed this. Default: 2. NAME is a "
+    "config, target, workload or metric.",
 )
 @click.option(
-    "--budget", type=Percent(), help="Fail when a config is shown to cost more than this."
+    "--budget",
+    type=NamedPercent(),
+    multiple=True,
+    help="Fail when a config is shown to cost more than this.",
 )
-@click.option("--baseline", metavar="CONFIG", help="For budgets. Default: the matrix's.")
+@click.option("--baseline", metavar="CONFIG", help="For costs and budgets. Default: the matrix's.")
+@click.option("--no-costs", is_flag=True, help="Do not hold costs against those of the references.")
 @click.option(
     "--strict",
     is_flag=True,
@@ -60,9 +64,10 @@ verdict_options = together(
 def gate(
     source: str,
     against: tuple[str, ...],
-    threshold: float,
-    budget: float | None,
+    threshold: tuple[tuple[str, float], ...],
+    budget: tuple[tuple[str, float], ...],
     baseline: str | None,
+    no_costs: bool,
     strict: bool,
     catch: float | None,
     junit: Path | None,
@@ -73,29 +78,37 @@ def gate(
 ) -> None:
     """Pass or fail a nightly job.
 
-    A SOURCE is a run folder or a CSV file. Exits with 1 for a regression, a broken budget or a
-    lost mitigation, and with 3 when a series is missing or cannot be judged.
+    A SOURCE is a run folder or a CSV file. Of a folder of them, each target's newest is judged.
+    Exits with 1 for a regression, a cost that has grown, a broken budget or a lost mitigation, and
+    with 3 when a series is missing or cannot be judged.
 
     \b
     Examples:
       mitbench gate tonight --against reference --junit gate.xml
-      mitbench gate tonight --budget 15
+      mitbench gate tonight --budget 15 --budget nosmt=40
     """
     from mitbench.store.nights import list_nights
+    from mitbench.studies.fleet import newest
     from mitbench.studies.gate import Rules, run_gate
 
-    references, configs = list_nights(against), chosen["config"]
-    chosen["config"] = ()
+    own, references = list_nights([source]), list_nights(against)
     for file in (outlet.file, junit, summary):
-        refuse_overwriting(file, [Path(name) for name in (source, *references)])
-    tonight = load_night(source, chosen, is_judged=True, baseline=baseline)
-    rules = Rules(threshold, budget, catch, strict, better, configs)
-    if (rule := tonight.stopping) and rule.kind == "gate" and not against and budget is None:
+        refuse_overwriting(file, [Path(name) for name in (*own, *references)])
+    if len(own) == 1:
+        (tonight,) = load_nights(own, chosen, is_judged=True, baseline=baseline)
+    else:
+        nights = load_nights(own, chosen, is_judged=True)
+        tonight = newest(source, with_baseline(nights, own, chosen, baseline))
+    limits = {"threshold": threshold, "budget": budget}
+    named = [(kind, name, limit) for kind, given in limits.items() for name, limit in given if name]
+    usual = dict(threshold).get("", Rules.threshold), dict(budget).get("")
+    rules = Rules(*usual, catch, strict, better, chosen["config"], not no_costs, named)
+    if (rule := tonight.stopping) and rule.kind == "gate" and not (against or budget):
         from mitbench.studies.same_night import judge_night
 
         result = judge_night(tonight, rule, rules)
     else:
-        result = run_gate(tonight, [load_night(name, chosen) for name in references], rules)
+        result = run_gate(tonight, load_nights(references, chosen), rules)
     show_gate(result, junit, summary, outlet)
     click.get_current_context().exit(result.exit)
 

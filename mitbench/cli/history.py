@@ -7,8 +7,8 @@ import click
 
 from mitbench.cli.formats import Outlet, outlet_options
 from mitbench.cli.options import Percent
-from mitbench.cli.output import refuse_overwriting
-from mitbench.cli.sources import better_option, load_night, night_options
+from mitbench.cli.output import refuse_overwriting, remark
+from mitbench.cli.sources import better_option, load_nights, night_options, with_baseline
 
 if TYPE_CHECKING:
     from mitbench.units import Better
@@ -19,20 +19,22 @@ if TYPE_CHECKING:
 @click.option(
     "--threshold", type=Percent(), default=1.0, show_default=True, help="Ignore smaller changes."
 )
-@outlet_options()
+@click.option("--baseline", metavar="CONFIG", help="For costs. Default: the matrix's.")
+@outlet_options("csv")
 @better_option
 @night_options
 def history(
     sources: tuple[str, ...],
     threshold: float,
+    baseline: str | None,
     outlet: Outlet,
     better: Better | None,
     **chosen: Any,
 ) -> None:
-    """Find the nights at which a series changed level.
+    """Find the nights at which a series or a cost changed level.
 
     Give one SOURCE per night, oldest first: run folders or CSV files. A folder of them is read
-    in the order of their times, or else of their names.
+    in the order of their times, or else of their names. It may have a folder for each target.
 
     \b
     Example:
@@ -44,12 +46,13 @@ def history(
 
     names = list_nights(sources)
     refuse_overwriting(outlet.file, list(map(Path, names)))
-    result = trace(
-        [load_night(name, chosen) for name in names],
-        threshold,
-        better,
-        typed=names == list(sources),
-    )
+    typed = [*names] == [*sources]
+    nights = with_baseline(load_nights(names, chosen), names, chosen, baseline, typed)
+    result = trace(nights, threshold, better, typed, chosen["config"])
     outlet.show(
-        lambda: report.outline(result, page=outlet.is_page), json=lambda: report.render_json(result)
+        lambda: report.outline(result, page=outlet.is_page),
+        json=lambda: report.render_json(result),
+        csv=lambda: report.render_csv(result),
     )
+    for warning in result.warnings if outlet.format == "csv" else []:
+        remark(warning)

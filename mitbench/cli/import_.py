@@ -3,6 +3,7 @@ from shlex import quote
 
 import click
 
+from mitbench.cli.formats import mind_ending
 from mitbench.cli.output import complain, deliver, output_option, refuse_overwriting, warn
 from mitbench.text import count
 
@@ -34,6 +35,7 @@ def import_(files: tuple[str, ...], output: Path | None, target: str, file_is_bo
     for note in samples.notes:
         warn(str(note))
     deliver(export_csv(samples), output)
+    mind_ending(output, "csv")
     if output and str(output) != "-":
         rows = count(len(samples.frame), "sample")
         complain(f"Wrote {rows}. Next: mitbench report {quote(str(output))}")

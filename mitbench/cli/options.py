@@ -1,14 +1,12 @@
 """Options that several commands take, and values that click has no type for."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "min": 60, "s": 1}
-_PART = r"(\d+(?:\.\d+)?) ?(d|h|min|m|s) ?"
+from mitbench.durations import seconds_in
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -64,9 +62,6 @@ class Percent(click.ParamType):  # type: ignore[type-arg]
 class NamedPercent(Percent):
     name = "[name=]pct"
 
-    def __init__(self) -> None:
-        super().__init__(zero=False)
-
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         name, _, percent = str(value).rpartition("=")
         return name.strip(), super().convert(percent, param, ctx)
@@ -76,9 +71,21 @@ class Duration(click.ParamType):  # type: ignore[type-arg]
     name = "time"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        text = str(value).strip().lower()
-        text += "s" if re.fullmatch(r"[\d.]+", text) else ""
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
-        if not re.fullmatch(f"(?:{_PART})+", text) or not seconds:
-            self.fail(f"expected a time such as 90s, 45m or 2h30m, not '{value}'", param, ctx)
-        return seconds
+        try:
+            seconds = seconds_in(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return seconds or self.fail("expected a time above 0, such as 90s", param, ctx)
+
+
+class Label(click.ParamType):  # type: ignore[type-arg]
+    name = "name=value"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, str]:
+        from mitbench.schema import label_name, label_value
+
+        name, _, text = str(value).partition("=")
+        try:
+            return label_name(name.strip()), label_value(text)
+        except ValueError as error:
+            self.fail(f"'{value}' is no NAME=VALUE: {error}", param, ctx)

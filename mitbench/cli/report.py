@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ _POSTHOC = ["tukey", "games-howell", "scheffe", "duncan", "waller-duncan", "dscf
 )
 @click.option("--full", is_flag=True, help="Add the table of every series after the overview.")
 @click.option("--title", metavar="TEXT", help="The heading. Default: the name of the run or file.")
-@outlet_options("csv", "wide-csv")
+@outlet_options("csv", "wide-csv", "openmetrics", "github-benchmark", "bencher", "bencher-v1")
 @click.option(
     "--plots",
     type=click.Path(file_okay=False, path_type=Path),
@@ -87,7 +88,7 @@ def report(
       mitbench report results/db1 results/db2 -o report.html
       mitbench report old.csv --baseline off --where microcode=0xf4
     """
-    from mitbench.report import data
+    from mitbench.report import dashboards, data
     from mitbench.report.outline import outline
     from mitbench.stats.analysis import analyse
     from mitbench.stats.results import Options
@@ -98,13 +99,17 @@ def report(
     tests = anova or bool(posthoc or factors)
     options = Options(baseline, better, margin, log, tests, posthoc, factors, added_time)
     analysis = analyse(replace(samples, title=title or samples.title), options)
-    outlet.show(
-        lambda: outline(analysis, outlet.is_page, full),
-        json=lambda: data.render_json(analysis),
-        csv=lambda: data.render_csv(analysis),
-        **{"wide-csv": lambda: data.render_wide_csv(analysis)},
-    )
-    for warning in data.warnings_of(analysis) if outlet.format.endswith("csv") else []:
+    for_programs = {
+        "csv": partial(data.render_csv, analysis),
+        "wide-csv": partial(data.render_wide_csv, analysis),
+        "openmetrics": partial(dashboards.render_openmetrics, analysis),
+        "github-benchmark": partial(dashboards.render_github, analysis),
+        "bencher": partial(dashboards.render_bencher, analysis, 0),
+        "bencher-v1": partial(dashboards.render_bencher, analysis, 1),
+    }
+    as_json = partial(data.render_json, analysis)
+    outlet.show(lambda: outline(analysis, outlet.is_page, full), json=as_json, **for_programs)
+    for warning in data.warnings_of(analysis) if outlet.format in for_programs else []:
         remark(warning)
     if plots:
         _write_plots(outline(analysis, page=True, full=True), plots)

@@ -14,7 +14,7 @@ from mitbench.cli.measuring import (
     max_boots_option,
     request_options,
 )
-from mitbench.cli.options import Duration, NamedPercent, Percent, matrix_argument
+from mitbench.cli.options import Duration, Label, NamedPercent, Percent, matrix_argument
 from mitbench.cli.output import complain
 from mitbench.errors import Exit, InputError
 
@@ -22,13 +22,22 @@ from mitbench.errors import Exit, InputError
 @click.command()
 @matrix_argument
 @request_options
+@click.option(
+    "--workload", "workloads", metavar="NAME", multiple=True, help="Only this one, or a pattern."
+)
+@click.option(
+    "--config", "configs", metavar="NAME", multiple=True, help="Only this one, with its baseline."
+)
+@click.option(
+    "--label", "labels", type=Label(), multiple=True, help="Record this, as in commit=abc1234."
+)
 @boots_option
 @click.option(
     "--max-time", type=Duration(), help="Begin no round that would end later than this, as in 2h."
 )
 @click.option(
     "--precision",
-    type=NamedPercent(),
+    type=NamedPercent(zero=False),
     multiple=True,
     help="Add rounds until every interval is within ±PCT, or those of the workload or metric NAME. "
     "Repeatable.",

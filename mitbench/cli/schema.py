@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from mitbench.cli.formats import mind_ending
 from mitbench.cli.output import deliver, output_option
 
 
@@ -19,3 +20,4 @@ def schema(output: Path | None) -> None:
     from mitbench.matrix.json_schema import matrix_schema
 
     deliver(json.dumps(matrix_schema(), indent=1) + "\n", output)
+    mind_ending(output, "json")

@@ -64,21 +64,48 @@ better_option = click.option(
 )
 
 
-def load_night(
-    source: str, chosen: dict[str, Any], is_judged: bool = False, baseline: str | None = None
-) -> Night:
-    """`chosen` has the values of night_options. Only a night that is judged must match them."""
+def load_nights(
+    nights: dict[str, str],
+    chosen: dict[str, Any],
+    is_judged: bool = False,
+    baseline: str | None = None,
+) -> list[Night]:
+    """`chosen` has the values of night_options, which only a lone night that is judged must fit.
+
+    All configs are kept, since each needs its baseline.
+    """
     from mitbench.stats.nights import condense
     from mitbench.store.csv_nights import refuse_several_nights
     from mitbench.store.filters import Filters, select, select_names
-    from mitbench.store.sources import read_source
+    from mitbench.store.sources import on_target, read_source
 
-    samples = read_source(Path(source), _csv_options(chosen), with_gaps=is_judged)
-    if not Path(source).is_dir():
-        refuse_several_nights(source, samples.frame)
-    names = {name: chosen[name] for name in _NAMES}
-    samples = select(samples, Filters(names)) if is_judged else select_names(samples, names)
-    return condense(source, samples, baseline)
+    names, found = {name: chosen[name] for name in _NAMES if name != "config"}, []
+    for source, target in nights.items():
+        samples = read_source(Path(source), _csv_options(chosen), with_gaps=is_judged)
+        if not Path(source).is_dir():
+            refuse_several_nights(source, samples.frame)
+        samples, must_match = on_target(samples, target), is_judged and len(nights) == 1
+        samples = select(samples, Filters(names)) if must_match else select_names(samples, names)
+        found.append(condense(source, samples, baseline))
+    return found
+
+
+def with_baseline(
+    nights: list[Night],
+    named: dict[str, str],
+    chosen: dict[str, Any],
+    baseline: str | None,
+    typed: bool = False,
+) -> list[Night]:
+    """It is chosen in each target's newest night, since older ones may lack that config."""
+    from mitbench.studies.fleet import newest
+
+    if baseline is None:
+        return nights
+    last = newest("", nights, typed)
+    again = {night.source: named[night.source] for night in last.parts or [last]}
+    own = {night.source: night for night in load_nights(again, chosen, True, baseline)}
+    return [own.get(night.source, night) for night in nights]
 
 
 def load_samples(chosen: dict[str, Any], output: Path | None) -> Samples:

@@ -11,7 +11,7 @@ from mitbench.kernel.presets import PRESETS
 from mitbench.kernel.tunables import is_one_way, sysctl_path, sysfs_path
 from mitbench.matrix import tuning
 from mitbench.matrix.machines import Qemu
-from mitbench.schema import Environment, Script, Section
+from mitbench.schema import Environment, OneOrMore, Percent, Script, Section
 
 _Value = Annotated[str, Field(pattern=r"^[ -~]+$", max_length=1000)]
 
@@ -78,6 +78,10 @@ class Config(Settings):
     qemu: Qemu | None = None
     hypervisor: Settings | None = None
     knobs: tuple[str, ...] = ()
+    targets: Annotated[list[str], Field(min_length=1), OneOrMore] | None = None
+    """The targets and pools that it applies to, unless that is all."""
+    threshold: Percent | None = None
+    budget: Percent | None = None
 
     @field_validator("knobs", mode="before")
     @classmethod
@@ -90,6 +94,9 @@ class Config(Settings):
     @property
     def needs_boot(self) -> bool:
         return super().needs_boot or self.qemu is not None or self.hypervisor is not None
+
+    def applies_to(self, name: str, pool: str | None = None) -> bool:
+        return self.targets is None or name in self.targets or pool in self.targets
 
     @property
     def restraints(self) -> list[str]:

@@ -11,7 +11,7 @@ from mitbench.knobs.catalogue import in_order
 from mitbench.matrix.configs import Config
 from mitbench.matrix.messages import nearest_name
 from mitbench.matrix.yaml_tree import KeyPath, Tree
-from mitbench.schema import Section
+from mitbench.schema import LIMITS, Section
 
 MAX_CONFIGS = 1000
 _MAX_COMBINATIONS = 20_000
@@ -101,6 +101,10 @@ def _join(name: str, first: Any, second: Any) -> Any:
         return f"{first} {second}".strip()
     if name == "packages":
         return [*first, *second]
+    if name == "targets":
+        return [target for target in first if target in second]
+    if name in LIMITS:
+        return max(first, second)
     if name == "knobs":
         return in_order((*first, *second))
     if name == "setup":

@@ -59,12 +59,38 @@ def _findings(text: str, arch: str | None, vendor: str) -> list[Finding]:
     return [*dict.fromkeys(lint(text) + on_it)]
 
 
+def check_targets_of(
+    tree: Tree, targets: dict[str, Target], design: Design, baselines: dict[str, str]
+) -> None:
+    """Of the configs that name their targets."""
+    written, configs = tree.data.get("targets"), design.configs
+    known = [*(written if isinstance(written, dict) else ()), *(t.pool for t in targets.values())]
+    for name, config in configs.items():
+        path, lead = (("factors",), f"{name}: ") if design.levels else (("configs", name), "")
+        for wanted in config.targets or ():
+            if wanted not in known:
+                advice = nearest_name(wanted, list(filter(None, known)))
+                tree.complain(path, f"{lead}there is no target {wanted!r}. {advice}")
+            elif wanted in targets and (pool := targets[wanted].pool):
+                tree.complain(path, f"{lead}a pool's hosts share their configs; name {pool}")
+        base = configs.get(baselines[name], config)
+        for target, one in targets.items() if base.targets is not None else ():
+            if config.applies_to(target, one.pool) and not base.applies_to(target, one.pool):
+                why = f"its baseline {baselines[name]} does not apply to {target}"
+                tree.complain(path, f"{lead}{why}; give both the same `targets`")
+    for target, one in targets.items() if configs and not tree.problems else ():
+        if not any(config.applies_to(target, one.pool) for config in configs.values()):
+            tree.complain(("targets", target), "no config applies to it; add it to their `targets`")
+
+
 def check_configs(tree: Tree, targets: dict[str, Target], configs: dict[str, Config]) -> None:
     for name, target in targets.items():
         if target.pool in targets:
             tree.complain(("targets", name, "pool"), "a target has this name; choose another")
         for config_name, config in configs.items():
-            if misfit := _misfit(target, config_name, config):
+            if config.applies_to(name, target.pool) and (
+                misfit := _misfit(target, config_name, config)
+            ):
                 tree.complain(("targets", name, misfit[0]), misfit[1])
                 break
         shapes = (target.qemu.changed_by(one.qemu) for one in configs.values() if target.qemu)

@@ -23,7 +23,7 @@ def matrix_schema() -> dict[str, Any]:
     definitions = _loosened(schema["$defs"])
     for name in _HAVE_A_SHORT_FORM:
         definitions[name]["type"] = ["object", *_SCALAR]
-    for name in ("Config", *(model.__name__ for model in kinds.values())):
+    for name in ("Config", "Target", *(model.__name__ for model in kinds.values())):
         # A value may be {literal: TEXT}.
         definitions[name]["properties"]["env"] = {"type": "object"}
     for model in kinds.values():
@@ -50,6 +50,7 @@ def matrix_schema() -> dict[str, Any]:
     }
     knobs = {"type": ["string", "array"], "items": {"enum": [*PRESETS, *KNOBS]}}
     definitions["Config"]["properties"]["knobs"] = knobs
+    definitions["Config"]["properties"]["targets"] = {"type": ["array", "string"]}
     top: dict[str, Any] = definitions.pop("Outline")
     top["properties"] |= {
         "targets": named(target),
@@ -69,6 +70,9 @@ def _loosened(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     loose = {key: _loosened(value) for key, value in node.items()}
+    # A time or a percentage may have its unit.
+    if node.get("type") in ("integer", "number"):
+        loose |= {"type": [node["type"], "string"], "pattern": r"^[\d.]"}
     if node.get("type") == "string":
         loose["type"] = _SCALAR
     if "bookworm" in node.get("enum", ()):

@@ -114,7 +114,10 @@ def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
     targets, clients = reader.section(Target, "targets"), reader.section(Client, "clients")
     design = reader.design()
     configs, workloads = design.configs, reader.workloads()
+    if here:
+        configs |= {name: one.model_copy(update={"targets": None}) for name, one in configs.items()}
     baseline, baselines = reader.baselines(design)
+    fit.check_targets_of(tree, targets, design, {n: baselines.get(n, baseline) for n in configs})
     warnings = fit.lint_flags(tree, targets, design)
     knobs = reader.knobs()
     find_unexpanded(tree)
@@ -152,6 +155,7 @@ def _parse(text: str, file: Path, mode: Mode, here: bool) -> Matrix:
         samples=outline.samples,
         warmup=outline.warmup,
         seed=outline.seed,
+        labels=outline.labels,
         warnings=tuple(warnings),
         scripts=reader.scripts,
         mistakes=tuple(_lines(file, tree.mistakes)),

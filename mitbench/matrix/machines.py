@@ -6,7 +6,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from mitbench.hosts.ssh_config import split_destination
-from mitbench.schema import MAX_SECONDS, Deadline, FileOrUrl, LocalFile, Script, Section, Size
+from mitbench.schema import (
+    MAX_SECONDS,
+    Deadline,
+    Environment,
+    FileOrUrl,
+    LocalFile,
+    Percent,
+    Script,
+    Section,
+    Size,
+    Time,
+)
 
 _RELEASES = {"12": "bookworm", "13": "trixie"}
 
@@ -93,8 +104,8 @@ class Rebootable(Endpoint):
     after: Script | None = None
     power_cycle: Script | None = None
     hook_timeout: Deadline = 900
-    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS)] = 600
-    idle_timeout: Annotated[float, Field(ge=0, le=3600)] = 120
+    fallback_timeout: Annotated[int, Field(ge=10, le=MAX_SECONDS), Time] = 600
+    idle_timeout: Annotated[float, Field(ge=0, le=3600), Time] = 120
 
 
 class Hypervisor(Rebootable):
@@ -129,6 +140,9 @@ class Target(Rebootable):
     pool: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
     address: IpAddress | None = None
     port: Annotated[int, Field(ge=1024, le=65535)] | None = None
+    env: Environment = {}
+    threshold: Percent | None = None
+    budget: Percent | None = None
 
     @field_validator("qemu", mode="before")
     @classmethod

@@ -1,6 +1,6 @@
 """The top level of a matrix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, field_validator
 
 from mitbench.errors import InputError, did_you_mean
-from mitbench.knobs.catalogue import in_order
+from mitbench.knobs.catalogue import KNOBS, in_order
 from mitbench.masking import Mask
 from mitbench.matrix.configs import Config
 from mitbench.matrix.machines import Client, Hypervisor, Qemu, Target
-from mitbench.schema import Count, Sampling, Section
+from mitbench.schema import Count, Labels, Sampling, Section
 from mitbench.workloads import Workload
 from mitbench.workloads.served import client_of
 
@@ -30,6 +30,7 @@ class Outline(Machines):
     """The top level."""
 
     name: str | None = None
+    labels: Annotated[Labels, Field(max_length=50)] = {}
     configs: Named | None = None
     factors: Annotated[dict[str, Named], Field(min_length=1, max_length=20)] | None = None
     exclude: Annotated[list[Named], Field(max_length=100)] = []
@@ -87,6 +88,7 @@ class Matrix:
     """Each config's level of each factor."""
     baselines: dict[str, str] = field(default_factory=dict)
     """Each config's own, where baselines are matched within the other factors."""
+    labels: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     """About its flags, before anything is known of the targets."""
     mistakes: tuple[str, ...] = ()
@@ -113,6 +115,28 @@ class Matrix:
         if others:
             raise InputError(f"this is for one machine; choose with --target: {', '.join(names)}")
         return first
+
+    def baseline_of(self, config: str) -> str:
+        return self.baselines.get(config, self.baseline)
+
+    def with_configs(self, names: Collection[str]) -> "Matrix":
+        """Their baselines must be among them."""
+        configs = {name: one for name, one in self.configs.items() if name in names}
+        first = self.baseline_of(next(iter(configs), ""))
+        return replace(
+            self, configs=configs, baseline=self.baseline if self.baseline in names else first
+        )
+
+    def of_target(self, name: str) -> "Matrix":
+        """With the configs that apply to this target or pool."""
+        pool = self.targets[name].pool if name in self.targets else None
+        own = {key for key, config in self.configs.items() if config.applies_to(name, pool)}
+        if len(own) == len(self.configs):
+            return self
+        part, is_local = self.with_configs(own), name in self.targets and self.targets[name].local
+        knobs_reboot = not is_local and any(KNOBS[knob].at_boot for knob in part.all_knobs)
+        reboots = knobs_reboot or any(config.needs_boot for config in part.configs.values())
+        return replace(part, needs_reboot=self.needs_reboot and reboots)
 
     def knobs_of(self, *configs: Config) -> tuple[str, ...]:
         return in_order((*self.knobs, *(name for config in configs for name in config.knobs)))

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mitbench.errors import InputError
-from mitbench.matrix.machines import Target
 from mitbench.matrix.model import Matrix
 from mitbench.stopping import MARGIN, USUAL_CAP, Stopping
 from mitbench.workloads import Workload
@@ -51,23 +50,24 @@ class Plan:
     def samples(self, target: str) -> tuple[int, int]:
         """The least and the most."""
         each = [self.matrix.sampling_of(workload) for _, workload, _ in self._parts(target)]
-        boots = self.trials
+        boots = self.matrix.boots * len(self.matrix.of_target(target).configs)
         return boots * sum(one.min for one in each), boots * sum(one.max for one in each)
 
     def of_unknown_length(self, targets: list[str]) -> list[str]:
         parts = (part for target in targets for part in self._parts(target))
         return list(dict.fromkeys(name for name, _, seconds in parts if seconds is None))
 
-    def reboot_seconds(self, target: Target) -> float:
-        if not self.matrix.needs_reboot:
+    def reboot_seconds(self, target: str) -> float:
+        matrix = self.matrix.of_target(target)
+        if not matrix.needs_reboot:
             return 0
-        if self.matrix.boots_hypervisors:
+        if matrix.boots_hypervisors:
             return HOST_REBOOT_SECONDS + 2 * GUEST_REBOOT_SECONDS
-        return GUEST_REBOOT_SECONDS if target.qemu else HOST_REBOOT_SECONDS
+        return GUEST_REBOOT_SECONDS if matrix.targets[target].qemu else HOST_REBOOT_SECONDS
 
     def trial_seconds(self, target: str, at_most: bool = False) -> float:
         """Without the samples of unknown length. `at_most` where all sampling goes to its `max`."""
-        matrix, total = self.matrix, self.reboot_seconds(self.matrix.targets[target])
+        matrix, total = self.matrix, self.reboot_seconds(target)
         for _, workload, seconds in self._parts(target):
             sampling, unmeasured = matrix.sampling_of(workload), matrix.warmups_of(workload)
             samples = (sampling.max if at_most else sampling.min) + unmeasured + workload.counters
@@ -80,10 +80,10 @@ class Plan:
         lanes: dict[object, float] = defaultdict(float)
         for name, target in zip(names, targets, strict=True):
             hosts = sum(one.pool == target.pool for one in targets) if target.pool else 1
-            trials = math.ceil(self.matrix.boots / hosts) * len(self.matrix.configs)
+            trials = math.ceil(self.matrix.boots / hosts) * len(self.matrix.of_target(name).configs)
             shared = target.hypervisor.ssh if target.hypervisor else name
             lane = shared if target.ssh and not self.matrix.clients_used else None
-            lanes[lane] += trials * self.trial_seconds(name, at_most) + self.reboot_seconds(target)
+            lanes[lane] += trials * self.trial_seconds(name, at_most) + self.reboot_seconds(name)
         return max(lanes.values())
 
 

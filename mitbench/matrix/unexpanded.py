@@ -16,7 +16,7 @@ _HOME = re.compile(r"(?:^|[:= ])~(?:[a-z_][\w-]*+)?/|(?:^|:)~(?::|$)")
 
 
 def find_unexpanded(tree: Tree) -> None:
-    for section, depth in (("configs", 1), ("factors", 2), ("workloads", 1)):
+    for section, depth in (("targets", 1), ("configs", 1), ("factors", 2), ("workloads", 1)):
         for path, entry in _entries(tree.data.get(section), (section,), depth):
             for inner, value in _entries(entry, path, 2):
                 outer, name = inner[-2:]

@@ -18,7 +18,8 @@ from mitbench.text import about
 _ONLY_WITH_ANOVA = ["tests", "believe", "posthoc", "factorial"]
 _JSON: dict[type, str] = {
     Analysis: "title margin_pct series summary bands wins level_wins mitigations setup warnings "
-    "added aside histograms",
+    "added aside histograms runs",
+    results.Run: "id time labels",
     Series: "target workload metric unit better group role replicate rebooted baseline log groups "
     "comparisons best spread_pct warnings hosts cells",
     results.Group: "config n samples missing mean sd median sd_between sd_within",
@@ -72,7 +73,10 @@ def render_json(analysis: Analysis) -> str:
 
 def _fields(result: Any) -> dict[str, Any]:
     more = _ONLY_WITH_ANOVA if isinstance(result, Series) and result.tests else []
-    return {name: getattr(result, name) for name in _NAMES[type(result)] + more}
+    fields = {name: getattr(result, name) for name in _NAMES[type(result)] + more}
+    if isinstance(result, Series):
+        fields["values"] = {config: one.means.tolist() for config, one in result.points.items()}
+    return fields
 
 
 def _values(source: object, names: Iterable[str]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mitbench.errors import Exit
 from mitbench.report import numbers
@@ -17,11 +18,12 @@ from mitbench.report.blocks import (
     remarks,
     without_empty,
 )
-from mitbench.report.json_text import to_json
+from mitbench.report.json_text import night_fields, to_json
 from mitbench.studies.checks import FALSE_ALARMS, POWER, Check
 from mitbench.studies.drift import Drift
+from mitbench.studies.fleet import by_target
 from mitbench.studies.gate import Gate
-from mitbench.text import about, count
+from mitbench.text import about, count, listed
 
 _VERDICTS = {Exit.DONE: "passed", Exit.REGRESSION: "failed", Exit.INCOMPLETE: "incomplete"}
 # Longer lists of checks that need no action are cut. JSON and JUnit have them all.
@@ -30,6 +32,11 @@ _LEGEND = (
     "A change is in performance, so negative is worse. A check fails only when its loss is shown "
     f"to exceed the limit, with a {FALSE_ALARMS:.0%} risk for all checks together."
 )
+_REMOVED = (
+    "If a series was removed on purpose, renew the reference. To judge only a part, pass "
+    "--target, --workload or --config."
+)
+_CAUSES = {"machine": "The machine got slower", "mitigations": "The mitigations got dearer"}
 _MORE_DATA = "Measure more boots, or add references."
 _OF_ONE_NIGHT = (
     " Two rounds have screened all series, and the suspects are judged by fresh boots alone."
@@ -37,32 +44,41 @@ _OF_ONE_NIGHT = (
 
 
 def render_json(gate: Gate) -> str:
-    blindest = _blindest(gate)
-    catches = blindest.catches_pct if blindest else None
+    catches = max((check.catches_pct or 0 for check in _judged(gate)), default=None)
     verdict = {"verdict": _VERDICTS[gate.exit], "fit_as_reference": gate.is_fit_as_reference}
-    return to_json({**verdict, "catches_pct": catches, **vars(gate)})
+    apart = {
+        "checks": [check for check in gate.checks if check.kind != "cost"],
+        "costs": [check for check in gate.checks if check.kind == "cost"],
+        **{name: list(map(night_fields, vars(gate)[name])) for name in ("runs", "reference_runs")},
+    }
+    return to_json({**verdict, "catches_pct": catches, **vars(gate), **apart})
 
 
 def outline(gate: Gate) -> list[Block]:
     blocks: list[Block] = [Heading(f"Gate {_VERDICTS[gate.exit]}: {gate.source}", 1)]
     blocks.append(Paragraph(f"{_tally(gate)} {sight_text(gate)}".strip()))
+    if which := _causes(gate):
+        blocks.append(Paragraph(which))
+    if len(gate.runs) > 1:
+        blocks.append(_targets(gate))
     if gate.security_failures:
         blocks.append(Heading("Security regressions", 2))
         blocks.append(Items(list(map(str, gate.security_failures))))
     failed = [check for check in gate.checks if gate.fails(check)]
     blocks += _tables("Regressions", [check for check in failed if check.kind == "reference"])
+    blocks += _tables("Costs that have grown", [check for check in failed if check.kind == "cost"])
     blocks += _tables("Over budget", [check for check in failed if check.kind == "budget"])
     if missing := [check for check in gate.checks if check.outcome == "missing"]:
         blocks += [Heading("Missing, or not to be judged", 2)]
         blocks.append(Items(list(dict.fromkeys(map(check_text, missing)))))
         is_gone = any(check.change_pct is None and check.kind == "reference" for check in missing)
         if is_gone and not gate.is_same_night:
-            blocks.append(Paragraph("If a series was removed on purpose, renew the reference."))
+            blocks.append(Paragraph(_REMOVED))
     if gate.references:
         blocks.append(Heading("What differed from the reference", 2))
         texts = list(map(drift_text, gate.differences))
         blocks.append(Items(texts) if texts else Paragraph("Nothing that was recorded."))
-    losses = (one for one in failed if one.kind == "reference")
+    losses = (one for one in failed if one.kind != "budget")
     if worst := min(losses, key=lambda one: one.change_pct or 0, default=None):
         own = {worst.config, worst.workload}
         causes = (
@@ -76,41 +92,72 @@ def outline(gate: Gate) -> list[Block]:
     return without_empty(blocks)
 
 
+def _causes(gate: Gate) -> str:
+    found = {
+        text: {about(c.target, c.key.series): None for c in gate.checks if c.cause == cause}
+        for cause, text in _CAUSES.items()
+    }
+    return " ".join(f"{text} in {listed(own)}." for text, own in found.items() if own)
+
+
+def _targets(gate: Gate) -> Table:
+    references, rows = by_target(list(gate.reference_runs)), list[Row]()
+    for night in gate.runs:
+        for target in night.targets:
+            own = {
+                name: [one for one in getattr(gate, name) if one.target == target]
+                for name in ("checks", "lost_mitigations", "new_exposures")
+            }
+            code = replace(gate, **own).exit  # type: ignore[arg-type]
+            verdict = "missing" if code == Exit.INCOMPLETE else _VERDICTS[code]
+            known = str(len(references.get(target, ())))
+            rows.append([target, night.source, known, Cell(_VERDICTS[code], verdict=verdict)])
+    return Table(["target", "night", "references", "outcome"], rows, "<<><")
+
+
 def _tally(gate: Gate) -> str:
     outcomes: Counter[str] = Counter(check.outcome for check in gate.checks)
     order = ("failed", "missing", "undecided", "improved", "new", "passed")
     parts = ", ".join(f"{outcomes[name]} {name}" for name in order if outcomes[name])
     references = gate.references
     against = references[0] if len(references) == 1 else count(len(references), "reference")
+    counts = list(map(len, by_target(list(gate.reference_runs)).values()))
+    if counts and max(counts) < len(references):
+        against = f"{numbers.amount_of(counts, 'reference')} for each target"
     text = f"{count(len(gate.checks), 'check')}{f' against {against}' * bool(references)}: {parts}."
     return text + f" Lost: {count(n, 'mitigation')}." if (n := len(gate.lost_mitigations)) else text
 
 
-def _blindest(gate: Gate) -> Check | None:
-    judged = [check for check in gate.checks if check.catches_pct is not None]
-    return max(judged, key=lambda check: check.catches_pct or 0, default=None)
+def _judged(gate: Gate, costs: bool = False) -> list[Check]:
+    """The sharpest first."""
+    own = (c for c in gate.checks if c.catches_pct is not None and (c.kind == "cost") == costs)
+    return sorted(own, key=lambda check: check.catches_pct or 0)
 
 
 def sight_text(gate: Gate) -> str:
     """What a pass is worth."""
-    if (blindest := _blindest(gate)) is None:
+    if not (judged := _judged(gate)):
         return ""
-    catches = sorted(one.catches_pct for one in gate.checks if one.catches_pct is not None)
-    usual, worst = (f"{one:.1f}%" for one in (catches[len(catches) // 2], catches[-1]))
+    usual, worst = (f"{one.catches_pct:.1f}%" for one in (judged[len(judged) // 2], judged[-1]))
     text = f"This gate could have seen a loss of {usual} or more ({POWER * 10:.0f} times in 10)"
     if usual != worst:
-        text += f" in half of the checks, but in {blindest.key.label} only one of {worst}"
+        text += f" in half of the checks, but in {judged[-1].key.label} only one of {worst}"
+    if costs := _judged(gate, costs=True):
+        text += f". In every cost, it could have seen one of {costs[-1].catches_pct:.1f}%"
     return f"{text}. A smaller loss may pass."
 
 
 def _harmless(gate: Gate) -> Iterator[Block]:
     def having(outcome: str) -> list[Check]:
-        return [one for one in gate.checks if one.outcome == outcome and not gate.fails(one)]
+        own = (one for one in gate.checks if one.outcome == outcome and one.cause != "baseline")
+        return [one for one in own if not gate.fails(one)]
 
     said, notes = remarks(gate.warnings)
     if warnings := [*_doubts(gate, having("undecided")), *said.texts]:
         yield from (Heading("Warnings", 2), Items(_cut(warnings), warning=True))
     yield notes
+    excused = [check for check in gate.checks if check.cause == "baseline"]
+    yield from _tables("Only the baseline got faster", excused, _MOST_LISTED)
     yield from _tables("Undecided", having("undecided"), _MOST_LISTED)
     yield from _tables("Improved", having("improved"), _MOST_LISTED)
     if new := having("new"):
@@ -141,7 +188,7 @@ def _doubts(gate: Gate, undecided: list[Check]) -> Iterator[str]:
         worst = max(thin, key=lambda check: check.catches_pct or 0)
         yield (
             f"The data of {count(len(thin), 'check')} is too thin to have surely caught a loss of "
-            f"{worst.should_catch_pct:g}%. In {worst.key.label}, it takes "
+            f"{worst.should_catch_pct:g}%. In {worst.label}, it takes "
             f"{worst.catches_pct:.0f}%. "
             + ("Quieten the host with `mitbench tune`." if gate.is_same_night else _MORE_DATA)
         )
@@ -153,7 +200,7 @@ def _tables(title: str, checks: list[Check], most: int | None = None) -> Iterato
     checks = sorted(checks, key=lambda check: -abs(check.change_pct or 0))
     rows: list[Row] = [
         [
-            check.key.label + (f" against {check.against}" if check.kind == "budget" else ""),
+            check.label + _from_to(check),
             numbers.change(check.change_pct),
             numbers.interval(check.low_pct, check.high_pct),
             f"-{check.limit_pct:g}%",
@@ -167,11 +214,20 @@ def _tables(title: str, checks: list[Check], most: int | None = None) -> Iterato
         yield Paragraph(f"And {len(checks) - len(rows)} more, with smaller changes.")
 
 
+def _from_to(check: Check) -> str:
+    if check.kind != "cost":
+        return ""
+    return f": {check.reference_value:.1f}% → {check.value:.1f}%"
+
+
 def check_text(check: Check) -> str:
     if check.change_pct is None:
         return f"{check.key.label}: {check.reason or 'not in the reference'}."
+    is_cost = check.kind == "cost"
+    what = f"{check.label}{_from_to(check)}, or" if is_cost else f"{check.key.label}:"
+    against = "the reference" if is_cost else check.against
     return (
-        f"{check.key.label}: {numbers.change(check.change_pct)} against {check.against} (95% "
+        f"{what} {numbers.change(check.change_pct)} against {against} (95% "
         f"interval {numbers.interval(check.low_pct, check.high_pct)}); the limit is "
         f"-{check.limit_pct:g}%{f': {check.reason}' if check.reason else ''}."
     )

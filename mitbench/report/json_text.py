@@ -3,7 +3,10 @@
 import json
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mitbench.stats.nights import Night
 
 FORMAT = 1
 Fields = Callable[[Any], dict[str, Any]]
@@ -11,6 +14,10 @@ Fields = Callable[[Any], dict[str, Any]]
 
 def _all_fields(result: Any) -> dict[str, Any]:
     return {field.name: getattr(result, field.name) for field in fields(result)}
+
+
+def night_fields(night: "Night") -> dict[str, Any]:
+    return {"source": night.source, "targets": night.targets, **_all_fields(night.run)}
 
 
 def to_json(parts: dict[str, Any], fields_of: Fields = _all_fields, indented: bool = True) -> str:

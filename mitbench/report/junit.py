@@ -27,6 +27,7 @@ def render(gate: Gate) -> str:
     for check in gate.checks:
         kind = "error" if check.outcome == "missing" else "system-out"
         name, message = f"{check.key.series} ({check.config})", check_text(check)
+        name += f" over {check.against}" * (check.kind == "cost")
         kind = "failure" if gate.fails(check) else kind
         add(check.kind, check.target, name, kind, f"{check.outcome}: {message}")
     remarks = filter(None, [sight_text(gate), *map(str, gate.warnings)])

@@ -3,6 +3,7 @@
 import math
 
 from mitbench.stats.results import Spread
+from mitbench.text import count, listed
 
 NONE = "-"
 SPREAD_HEADER = ["deviation", "ratio", "95% interval", "F-test p", "robust p"]
@@ -53,5 +54,14 @@ def spread_cells(spread: Spread) -> list[str]:
 
 
 def difference(name: str, before: str, after: str) -> str:
-    name = _FACTS.get(name, name.replace("vuln.", "status of "))
+    name = _FACTS.get(name, name.replace("vuln.", "status of ").replace("label.", "label "))
     return f"{name}: {before} → {after}"
+
+
+def amount_of(counts: list[int], noun: str) -> str:
+    low, high = min(counts), max(counts)
+    return count(high, noun) if low == high else f"{low} to {high} {noun}s"
+
+
+def labels(own: dict[str, str]) -> str:
+    return f"the label{'s' * (len(own) > 1)} {listed(map('='.join, own.items()), 50)}"

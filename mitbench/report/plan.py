@@ -22,7 +22,7 @@ def plan_text(plan: Plan, names: list[str]) -> str:
     ]
     width = max(map(len, matrix.configs))
     for name, config in matrix.configs.items():
-        baseline = "  (baseline)" if matrix.baselines.get(name, matrix.baseline) == name else ""
+        baseline = "  (baseline)" if matrix.baseline_of(name) == name else ""
         lines.append(f"  {name:<{width}}  {config_text(config)}{baseline}")
     lines.append(
         textwrap.fill(
@@ -75,7 +75,7 @@ def _duration(plan: Plan, names: list[str]) -> str:
         return text + f". The rest alone needs {duration(least)}" * (least >= _LONG_SECONDS)
     text = f"{lead} about {duration(least)}"
     text += f", or up to {duration(most)} if the samples stay noisy" * (most > least)
-    reboots = sorted({plan.reboot_seconds(plan.matrix.targets[name]) for name in names} - {0})
+    reboots = sorted({plan.reboot_seconds(name) for name in names} - {0})
     text += f", guessing {' or '.join(f'{one:.0f}' for one in reboots)} s a reboot" * bool(reboots)
     return text + ". Phoronix's tests count with their mean on other machines" * has_phoronix
 
@@ -89,6 +89,8 @@ def config_text(config: Config) -> str:
         parts.append(f"guest: {', '.join(f'{key} {value}' for key, value in guest.items())}")
     if config.hypervisor:
         parts.append(f"hypervisor: {_settings_text(config.hypervisor)}")
+    if config.targets is not None:
+        parts.append(f"on {listed(config.targets) or 'no target'}")
     return "; ".join(parts)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from mitbench.report.blocks import Block, Heading, Items, Paragraph, Section, Table
 from mitbench.report.notes import IN_ROUNDS, Notes
+from mitbench.report.numbers import amount_of, labels
 from mitbench.stats.results import Analysis, ConfigSetup, Setup, WorkloadSetup
 from mitbench.text import count, listed
 
@@ -17,6 +18,10 @@ def setup_blocks(
     analysis: Analysis, notes: Notes, full: bool, page: bool, brief: bool
 ) -> Iterator[Block]:
     yield Heading("What was measured", 2)
+    if texts := list(dict.fromkeys(labels(run.labels) for run in analysis.runs if run.labels)):
+        yield Paragraph(
+            f"It has {'; '.join(texts[:_MOST_WORKLOADS])}{'; …' * bool(texts[_MOST_WORKLOADS:])}."
+        )
     left_out = {}
     for setup in analysis.setup:
         rebooted = all(series.rebooted for series in analysis.by_target[setup.target])
@@ -47,11 +52,6 @@ def _either(values: Iterable[str]) -> str:
     return " or ".join(values)
 
 
-def _span(numbers: list[int], noun: str) -> str:
-    low, high = min(numbers), max(numbers)
-    return count(high, noun) if low == high else f"{low} to {high} {noun}s"
-
-
 def _machine(setup: Setup, boot: str) -> str:
     hosts = [host for host in setup.hosts if host != setup.target]
     name = f"{setup.target} ({listed(hosts)})" if setup.target and hosts else setup.target
@@ -68,8 +68,8 @@ def _machine(setup: Setup, boot: str) -> str:
     days = " to ".join(dict.fromkeys(filter(None, (setup.first_day, setup.last_day))))
     when = f"{'From' if ' ' in days else 'On'} {days}, each" if days else "Each"
     boots = [config.boots for config in setup.configs]
-    amount = f"{_span(boots, boot)} and " if all(boots) else ""
-    amount += _span([config.samples for config in setup.configs], "sample")
+    amount = f"{amount_of(boots, boot)} and " if all(boots) else ""
+    amount += amount_of([config.samples for config in setup.configs], "sample")
     lead = ": ".join(filter(None, (name or listed(hosts), known)))
     workloads = count(len(setup.workloads), "workload")
     return f"{lead}{'. ' * bool(lead)}{when} config had {amount}, of {workloads}."

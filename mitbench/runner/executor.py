@@ -41,11 +41,11 @@ class Executor:
 
     def __init__(self, testbed: Testbed, needs: Requirements, store: RunWriter) -> None:
         self.testbed, self.store, self.reporter = testbed, store, testbed.reporter
-        self.matrix, self.deadline = needs.plan.matrix, math.inf
+        self.matrix, self.deadline = needs.plan.matrix.of_target(testbed.name), math.inf
         self.knobs, self.stop = testbed.measured[0].checked.knobs, testbed.measured[0].stop
         self.plan, self.series = needs.plan, store.info.series_of(testbed.name)
         self._guess(testbed.measured[0].checked.lengths)
-        self.reporter.pace.restore_seconds = needs.plan.reboot_seconds(testbed.target)
+        self.reporter.pace.restore_seconds = needs.plan.reboot_seconds(testbed.name)
         self.owner = Owner.here(store.info.id, needs.lasting or store.path, testbed.name)
         self.owner = replace(self.owner, lasting=needs.lasting is not None)
         outer = testbed.hypervisor

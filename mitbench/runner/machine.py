@@ -115,12 +115,19 @@ class Machine:
     def sweep(self, tag: str) -> None:
         self.host.run(sweep_script(tag), what="end processes", root=self.host.has_root)
 
+    @property
+    def env(self) -> dict[str, str]:
+        """For all of the user's scripts."""
+        return self.target.env | {"MITBENCH_TARGET": self.reporter.target}
+
     def command(
         self, name: str, script: str, env: Mapping[str, str] | None = None, tag: str | None = None
     ) -> Job:
         """One of the owner's. Without a tag, what it starts is theirs to stop."""
         timeout, root, what = self.target.hook_timeout, self.host.has_root, f"run `{name}`"
-        return Job(script, timeout, tag, env or {}, root, keep_children=True, what=what)
+        return Job(
+            script, timeout, tag, {**self.env, **(env or {})}, root, keep_children=True, what=what
+        )
 
     def run_command(self, job: Job) -> str | None:
         """Returns why it failed. Ctrl-C does not cut it short: `after` must not overtake it."""

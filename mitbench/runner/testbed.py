@@ -52,7 +52,7 @@ class Testbed:
 
     def assign(self, matrix: Matrix) -> None:
         """Gives the machines their parts of a matrix whose configs were chosen after the call."""
-        qemu = matrix.targets[self.name].qemu
+        matrix, qemu = matrix.of_target(self.name), matrix.targets[self.name].qemu
         parts = [part for _, part in matrix.guests_of(qemu)] if qemu else [matrix]
         for machine, part in zip(self.measured, parts, strict=True):
             machine.matrix = part
@@ -75,7 +75,7 @@ class Connector:
     stay: Stay | None = None
 
     def reach(self, name: str) -> Testbed:
-        matrix, target = self.matrix, self.matrix.targets[name]
+        matrix, target = self.matrix.of_target(name), self.matrix.targets[name]
         reporter, hypervisor = Reporter(name, self.controls.emit, matrix.uses_controller), None
         if target.hypervisor:
             keys, own = target.hypervisor.as_target(), replace(reporter, machine="hypervisor")
@@ -120,7 +120,7 @@ class Connector:
         from mitbench.lab.guest import free_port
 
         assert target.qemu
-        guests, machines = self.matrix.guests_of(target.qemu), []
+        guests, machines = self.matrix.of_target(reporter.target).guests_of(target.qemu), []
         for qemu, part in guests:
             shape = qemu.model_copy(update={"network": qemu.network or self.may_install})
             own, port = target.model_copy(update={"qemu": shape}), free_port()
@@ -156,7 +156,7 @@ class Connector:
         # The guest can be checked only once it is up, so these questions come before the checks.
         if hypervisor.matrix.needs_reboot or needs_reboot(folder):
             self.consent(hypervisor.title, hypervisor.target, f"to restore it after {owner}")
-        if self.matrix.needs_reboot:
+        if self.matrix.of_target(hypervisor.reporter.target).needs_reboot:
             how = "for this run, once its hypervisor has started it"
             self.consent(hypervisor.reporter.target, guest, how)
         hypervisor.reporter.say("clearing", f"restoring what {owner} left, which starts its guest")

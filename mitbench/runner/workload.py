@@ -41,7 +41,7 @@ class WorkloadRunner:
         self.name, self.machine, self.client, self.store = name, machine, client, store
         self.workload, self.reporter = machine.matrix.workloads[name], machine.reporter
         self.confirm_hypervisor = confirm_hypervisor
-        self.jobs = Jobs(self.workload, site, machine.facts, machine.tag)
+        self.jobs = Jobs(self.workload, site, machine.facts, machine.tag, machine.env)
         self.part = ""
         """Which of the workload's runs this is, where it has several."""
         self.unprepared: Ending | None = None
@@ -107,7 +107,7 @@ class WorkloadRunner:
     def try_out(self, trial: Trial) -> bool:
         """Takes a sample that does not count. A failure gets one more chance."""
         self.reporter.doing(f"trying {self.title}")
-        self.jobs = replace(self.jobs, boot_env=trial.env | trial.config.env)
+        self.jobs = replace(self.jobs, boot_env=self.machine.env | trial.env | trial.config.env)
         if not (failure := self._start()):
             blank = Sample(self.name, 1, None, warmup=True)
             for _ in range(1 + max(1, self.workload.retries)):
@@ -143,7 +143,7 @@ class WorkloadRunner:
             return
         checked = self.machine.checked
         wrapper = [word for knob in checked.knobs_of(trial) for word in knob.wrapper(checked.view)]
-        env, restraints = trial.env | trial.config.env, trial.config.restraints
+        env, restraints = self.machine.env | trial.env | trial.config.env, trial.config.restraints
         self.jobs = replace(self.jobs, boot_env=env, restraints=restraints, knob_wrapper=wrapper)
         if self.workload.follow_cpus:
             self.jobs = self.jobs.on_cpus(online)

@@ -16,6 +16,7 @@ from mitbench.stats.baselines import against_fact, choose_baselines, levels_of
 from mitbench.stats.counting import count_bands, count_level_wins, count_wins
 from mitbench.stats.explaining import added_times, asides
 from mitbench.stats.results import Analysis, Options, Series
+from mitbench.stats.runs import runs_of
 from mitbench.stats.series import Setting, analyse_series
 from mitbench.stats.setup import setup_of
 from mitbench.stats.table import Rows, Table
@@ -40,7 +41,9 @@ def analyse(samples: Samples, options: Options) -> Analysis:
     configs = table.distinct("config", table.everything)
     factors = [*(name for name in table.columns if name.startswith(FACTOR)), *options.factors]
     result = Analysis(samples.title, options.margin, [], [], [], [], [], list(samples.notes))
-    result = replace(result, added_time=options.added_time, resume=samples.resume)
+    result = replace(
+        result, added_time=options.added_time, resume=samples.resume, runs=runs_of(results)
+    )
     names_boots = ROUND not in results or any(samples.frame["boot"].cat.categories)
     keys = defaultdict(list)
     for key in table.series:

@@ -20,14 +20,13 @@ from mitbench.samples import (
     RETRIES,
     ROUND,
     Samples,
-    time_column,
-    times,
 )
 from mitbench.stats.baselines import choose_baselines
 from mitbench.stats.blocks import share_rounds
 from mitbench.stats.conditions import NO_CONDITIONS
 from mitbench.stats.contrast import BootMeans
-from mitbench.stats.results import Array
+from mitbench.stats.results import Array, Run
+from mitbench.stats.runs import began, runs_of
 from mitbench.stats.table import Column, Rows, columns_of
 from mitbench.stopping import STOPPING, Stopping
 from mitbench.text import about, series_name
@@ -91,13 +90,20 @@ class Night:
     tools: dict[tuple[str, ...], Facts]
     """By target and workload."""
     limits: dict[tuple[str, ...], Facts]
-    """Likewise."""
+    """By the fields of a Key."""
     notes: tuple[Diagnostic, ...]
     began: datetime | None = None
     """The time of its first measured sample."""
     former: dict[tuple[str, ...], Facts] = field(default_factory=dict)
     """By target and workload."""
     stopping: Stopping | None = None
+    run: Run = field(default_factory=Run)
+    parts: tuple["Night", ...] = ()
+    """Where it is put together from several targets' own nights."""
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(key.target for key in self.readings))
 
     def of_tool(self, key: Key, name: str) -> tuple[str, ...]:
         return self.tools.get(key[:2], {}).get(name, ())
@@ -175,18 +181,13 @@ def condense(source: str, samples: Samples, baseline: str | None = None) -> Nigh
         _readings(source, columns, values) if len(values) else {},
         machines,
         _facts(columns, ("target", "workload"), list(_OF_THE_WORKLOAD)),
-        _facts(columns, ("target", "workload"), list(_LIMITS)),
+        _facts(columns, Key._fields, list(_LIMITS)) if columns.keys() & _LIMITS else {},
         samples.notes,
-        _began(frame),
+        began(frame),
         _facts(columns, ("target", "workload"), [FORMER]) if FORMER in columns else {},
         Stopping.read(*columns[STOPPING].texts) if STOPPING in columns else None,
+        next(iter(runs_of(frame)), Run()),
     )
-
-
-def _began(frame: pd.DataFrame) -> datetime | None:
-    name = time_column(frame)
-    first = times(frame[name])[frame["value"].notna()].min() if name else None
-    return None if pd.isna(first) else first
 
 
 def _baselines(
@@ -274,7 +275,7 @@ def _texts(group_of: Rows, column: Column | None) -> dict[int, list[str]]:
 
 
 def _facts(
-    columns: dict[str, Column], owner: tuple[str, str], names: list[str]
+    columns: dict[str, Column], owner: tuple[str, ...], names: list[str]
 ) -> dict[tuple[str, ...], Facts]:
     start = np.zeros(len(columns["config"].codes), np.intp)
     group_of, firsts = _number(start, *(columns[name] for name in owner))

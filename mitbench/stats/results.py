@@ -359,6 +359,14 @@ class WorkloadSetup:
 
 
 @dataclass(frozen=True)
+class Run:
+    id: str | None = None
+    time: str | None = None
+    """Of its first measured sample, in ISO 8601 and UTC."""
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Setup:
     """Each list has all the values that were recorded, which is seldom more than one."""
 
@@ -442,6 +450,7 @@ class Analysis:
     level_wins: list[LevelWins] = field(default_factory=list)
     added_time: bool = False
     resume: str | None = None
+    runs: list[Run] = field(default_factory=list)
 
     @cached_property
     def by_target(self) -> dict[str, list[Series]]:

@@ -73,6 +73,12 @@ class RunInfo:
     """By target or pool, round and config: the workloads that this rule has chosen."""
     kernels: dict[str, dict[str, str]] = field(default_factory=dict)
     """By machine: the version that each `kernel` of the configs has meant."""
+    labels: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    """By target or pool: the configs that do not apply to it."""
+    target_limits: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By target or pool: its `threshold` and `budget`, where it has them."""
+    config_limits: dict[str, dict[str, float]] = field(default_factory=dict)
     is_here: bool = False
     """It has rebooted the machine that mitbench ran on."""
 

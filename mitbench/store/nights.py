@@ -8,17 +8,26 @@ from mitbench.errors import InputError
 from mitbench.store.folder import DATABASE, DESCRIPTION
 
 
-def list_nights(names: Sequence[str]) -> list[str]:
-    """The names as typed. A folder of run folders or CSV files stands for them, by name."""
+def list_nights(names: Sequence[str]) -> dict[str, str]:
+    """The names as typed. A folder of run folders or CSV files stands for them, by name.
+
+    So does a folder that has such a folder for each target, whose name then goes with each night.
+    """
     nights = []
     for name in names:
-        path = Path(name)
-        inside = (
-            sorted(path.iterdir(), key=_by_number) if path.is_dir() and not _is_night(path) else []
-        )
-        nights += [str(one) for one in inside if _is_night(one)] or [name]
-    _refuse_repeats([Path(name) for name in nights])
-    return nights
+        found = [(one, "") for one in _inside(Path(name)) if _is_night(one)] or [
+            (one, folder.name)
+            for folder in _inside(Path(name))
+            for one in _inside(folder)
+            if _is_night(one) and not folder.name.startswith(".")
+        ]
+        nights += [(str(one), target) for one, target in found] or [(name, "")]
+    _refuse_repeats([Path(name) for name, _ in nights])
+    return dict(nights)
+
+
+def _inside(path: Path) -> list[Path]:
+    return sorted(path.iterdir(), key=_by_number) if path.is_dir() and not _is_night(path) else []
 
 
 def _by_number(path: Path) -> str:

@@ -28,10 +28,12 @@ from mitbench.samples import (
     FORMER,
     HYPERVISOR,
     KIND,
+    LABEL,
     POOL_HOST,
     REBOOTED,
     RETRIES,
     ROUND,
+    RUN_ID,
     VARIED,
     VULNERABILITY,
     WORKLOAD_OPTIONS,
@@ -41,6 +43,7 @@ from mitbench.samples import (
 from mitbench.stopping import STOPPING
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
+from mitbench.store.limits import CELL, has_limits, limits_of, unused_limits
 from mitbench.units import is_plausible
 from mitbench.workloads.base import COMPUTE_ONLY
 
@@ -147,13 +150,20 @@ def _samples(
     texts = _options_texts(json.dumps(info.workloads))
     by_workload = [_workload_columns(info, name, texts[name]) for name in names]
     columns |= _spread(by_workload, workload_of[order])
+    about_run = {RUN_ID: info.id} | {LABEL + name: text for name, text in info.labels.items()}
+    columns |= _spread([about_run], np.zeros_like(order))
+    notes = list(_notes(info, boots))
+    if has_limits(info):
+        cell_of, cells = pd.MultiIndex.from_arrays([columns[name] for name in CELL]).factorize()
+        columns |= _spread([limits_of(info, *cell) for cell in cells], cell_of)
+        notes += unused_limits(info, list(cells))
     if not all(map(is_plausible, columns["value"][~np.isnan(columns["value"])].tolist())):
         raise ValueError("a value is no measurement")
     for name in (ASIDE, RETRIES):
         if not any(columns[name].categories):
             del columns[name]
-    notes, summed = tuple(_notes(info, boots)), tuple(_summed(histograms, owners))
-    return Samples(pd.DataFrame(columns), info.name, info.baseline, notes, summed)
+    summed = tuple(_summed(histograms, owners))
+    return Samples(pd.DataFrame(columns), info.name, info.baseline, tuple(notes), summed)
 
 
 def _summed(rows: list[Row], owners: dict[Any, dict[str, str]]) -> Iterator[Histogram]:
@@ -214,7 +224,7 @@ def _add_gaps(
     present = {(owners[boot]["target"], owners[boot]["config"], name) for boot, name in pairs}
     problems = {(owners[one["id"]]["target"], one["config"]): one["problem"] for one in boots}
     for target, config, name in product(_series_targets(info), info.configs, info.workloads):
-        if (target, config, name) not in present:
+        if (target, config, name) not in present and config not in info.skipped.get(target, ()):
             number = -len(owners)
             owners[number] = {"target": target} | _config_columns(info, config)
             why = problems.get((target, config)) or "it was never measured"
@@ -224,11 +234,6 @@ def _add_gaps(
 def _workload_columns(info: RunInfo, name: str, text: str) -> dict[str, str]:
     """`parameters` tells apart two runs' workloads that share nothing but a name."""
     options = info.workloads[name]
-    limits = {
-        f"{limit}_pct": f"{options[limit]:g}"
-        for limit in ("threshold", "budget")
-        if options.get(limit) is not None
-    }
     return {
         "workload": name,
         "group": options["group"],
@@ -236,7 +241,7 @@ def _workload_columns(info: RunInfo, name: str, text: str) -> dict[str, str]:
         KIND: options["kind"],
         WORKLOAD_OPTIONS: text,
         **({FORMER: options[FORMER]} if FORMER in options else {}),
-    } | limits
+    }
 
 
 @lru_cache(maxsize=20)

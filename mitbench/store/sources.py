@@ -28,9 +28,17 @@ def read_source(path: Path, options: CsvOptions | None = None, with_gaps: bool =
     return read_csv(Path("/dev/stdin") if str(path) == "-" else path, options or CsvOptions())
 
 
+def on_target(samples: Samples, target: str) -> Samples:
+    """For samples that name none."""
+    if not target or any(samples.frame["target"].cat.categories):
+        return samples
+    return replace(samples, frame=tidy(samples.frame.assign(target=target)))
+
+
 def read_sources(paths: Sequence[Path], options: CsvOptions | None = None) -> Samples:
     """A folder of run folders or CSV files stands for them."""
-    sources = [read_source(Path(name), options) for name in list_nights(list(map(str, paths)))]
+    nights = list_nights(list(map(str, paths))).items()
+    sources = [on_target(read_source(Path(name), options), target) for name, target in nights]
     if len(paths) == 1 and len({source.title for source in sources}) > 1:
         return replace(merge(sources), title=paths[0].resolve().name)
     return merge(sources)

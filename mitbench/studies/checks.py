@@ -1,6 +1,7 @@
-"""One check of the gate: a series against its references, or a config against its baseline."""
+"""One check of the gate: a series or a cost against its references, or against a budget."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from mitbench.stats.nights import Key, Night, Reading
@@ -20,7 +21,8 @@ _FAR, _FAR_BEYOND = 20.0, 10.0
 # Nor is one that falls this short of it, if its 95% interval lies beyond 10% and the limit.
 NEARLY = 5.0
 
-Kind = Literal["reference", "budget"]
+Kind = Literal["reference", "cost", "budget"]
+Cause = Literal["machine", "mitigations", "baseline"]
 Outcome = Literal["failed", "missing", "undecided", "passed", "improved", "new"]
 
 
@@ -45,10 +47,20 @@ class Check:
     odd_references: tuple[str, ...] = ()
     fresh_rounds: int = 0
     """Those in which `run --gate` has tried to confirm it."""
+    value: float | None = None
+    reference_value: float | None = None
+    """Of what it is held against. Both are means; for a cost, in percent."""
+    unit: str = ""
+    cause: Cause | None = None
 
     @property
     def key(self) -> Key:
         return Key(self.target, self.workload, self.metric, self.config)
+
+    @property
+    def label(self) -> str:
+        after = {"budget": " against ", "cost": ", cost over "}.get(self.kind)
+        return self.key.label + (after + self.against if after else "")
 
     @property
     def too_thin(self) -> bool:
@@ -58,7 +70,8 @@ class Check:
     def looks_worse(self) -> bool:
         """By so much that, as a reference, this night would hide the same loss on the next."""
         loss = -(self.change_pct or 0)
-        return self.kind == "reference" and loss > max(self.limit_pct, _FAR_BEYOND)
+        is_own = self.kind != "budget" and self.cause != "baseline"
+        return is_own and loss > max(self.limit_pct, _FAR_BEYOND)
 
 
 class Pending(NamedTuple):
@@ -119,6 +132,7 @@ def prepare(
 ) -> Pending:
     """`others` are by source."""
     readings = [own, *others.values()]
+    check = replace(check, value=float(own.boots.values.mean()), unit=own.unit)
     texts = {name: {getattr(one, name) for one in readings} - {""} for name in ("unit", "better")}
     for name, found in texts.items():
         if len(found) > 1:
@@ -142,8 +156,11 @@ def prepare(
     change = change_from([one.boots for one in others.values()], own.boots, better)
     if change is None:
         return _unjudged(check, f"the mean of {check.against} is zero, so there is no percentage")
-    sources = list(others)
-    return Pending(replace(check, odd_references=tuple(sources[n] for n in change.odd)), change)
+    odd = tuple(list(others)[number] for number in change.odd)
+    usual = fmean(
+        fmean(one.boots.values.tolist()) for name, one in others.items() if name not in odd
+    )
+    return Pending(replace(check, odd_references=odd, reference_value=usual), change)
 
 
 def _unjudged(check: Check, why: str) -> Pending:
@@ -177,7 +194,7 @@ def judge(check: Check, change: Change, level: float, catch: float | None) -> Ch
         outcome = "missing"
     elif low < -limit:
         outcome = "undecided"
-    elif check.kind == "reference" and surely_above > limit:
+    elif check.kind != "budget" and surely_above > limit:
         outcome = "improved"
     return replace(
         check,

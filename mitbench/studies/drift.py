@@ -64,8 +64,8 @@ def _shown(name: str, before: list[str], after: list[str]) -> tuple[str, str]:
         gone, come = [w for w in old if w not in new], [w for w in new if w not in old]
         if gone or come:
             return " ".join(dict.fromkeys(gone)) or "-", " ".join(dict.fromkeys(come)) or "-"
-    more = " | ..." if before[_MOST_SHOWN:] else ""
-    return " | ".join(before[:_MOST_SHOWN]) + more, " | ".join(after)
+    more = "... | " if before[_MOST_SHOWN:] else ""
+    return more + " | ".join(before[-_MOST_SHOWN:]), " | ".join(after)
 
 
 def drifts(references: list[Night], tonight: Night) -> list[Drift]:
@@ -96,6 +96,10 @@ def lost_mitigations(references: list[Night], tonight: Night) -> Iterator[Status
             lost |= _lost(night.machines.get((target, config), {}), now)
         for name, (before, after) in lost.items():
             yield StatusChange(target, config, name, before, after)
+
+
+def is_less_protected(own: Facts, other: Facts) -> bool:
+    return bool(_lost(other, own))
 
 
 def _lost(then: Facts, now: Facts) -> dict[str, tuple[str, str]]:

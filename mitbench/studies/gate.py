@@ -14,6 +14,7 @@ from mitbench.stats.nights import Key, Night, in_rounds, notes_of
 from mitbench.stats.references import ENOUGH_NIGHTS
 from mitbench.stats.versions import why_unlike
 from mitbench.studies.checks import FALSE_ALARMS, Attempts, Check, Kind, Pending, judge, prepare
+from mitbench.studies.cost_checks import of_costs, with_causes
 from mitbench.studies.drift import (
     Drift,
     StatusChange,
@@ -22,6 +23,7 @@ from mitbench.studies.drift import (
     new_exposures,
     unchecked,
 )
+from mitbench.studies.fleet import by_target
 from mitbench.text import listed
 from mitbench.units import Better
 
@@ -35,6 +37,9 @@ class Rules:
     better: Better | None = None
     configs: Sequence[str] = ()
     """Patterns for those to judge. Their baselines are needed all the same."""
+    costs: bool = True
+    named: Sequence[tuple[str, str, float]] = ()
+    """`threshold` or `budget`, a pattern for any part of a Key, and its limit."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class Gate:
     warnings: list[Diagnostic]
     is_same_night: bool = False
     """Its references are the baselines of the run itself."""
+    runs: Sequence[Night] = ()
+    reference_runs: Sequence[Night] = ()
 
     def fails(self, check: Check) -> bool:
         return check.outcome == "failed" or (self.strict and check.outcome == "undecided")
@@ -71,9 +78,18 @@ class Gate:
 
 def run_gate(tonight: Night, named: list[Night], rules: Rules) -> Gate:
     """Where tonight is among the `named` references, it is left out of them."""
-    references = _without(tonight, named)
-    keys = expected_keys(tonight, references)
-    pending = [_against(references, tonight, key, rules) for key in keys if named]
+    references = named
+    for part in tonight.parts or [tonight]:
+        own = [night for night in references if not {*part.targets}.isdisjoint(night.targets)]
+        kept = {night.source for night in _without(part, own)}
+        gone = {night.source for night in own} - kept
+        references = [one for one in references if one.source not in gone]
+    keys, theirs = expected_keys(tonight, references), by_target(references)
+    found = [_against(theirs.get(key.target, []), tonight, key, rules) for key in keys if named]
+    pending = [one for one, _ in found]
+    if rules.costs:
+        compared = [(one.check, nights) for one, nights in found if one.change]
+        pending += of_costs(tonight, compared, rules.better)
     pending += against_baselines(references, tonight, keys, rules, "budget")
     if rules.configs:
         pending = [
@@ -85,16 +101,22 @@ def run_gate(tonight: Night, named: list[Night], rules: Rules) -> Gate:
             "more configs a --budget; and check --config"
         )
     level = FALSE_ALARMS / max(1, sum(change is not None for _, change in pending))
-    checks = [
-        judge(check, change, level, rules.catch) if change else check for check, change in pending
-    ]
+    checks = with_causes(
+        [judge(check, change, level, rules.catch) if change else check for check, change in pending]
+    )
     exposures = list(new_exposures(references, tonight))
     warnings = [*tonight.notes, *(warning("new-exposure", str(one)) for one in exposures)]
     if len(references) < len(named):
-        own = f"{tonight.source} is left out of its own references."
-        warnings.append(warning("own-reference", own))
+        which = "Each night" if tonight.parts else tonight.source
+        warnings.append(warning("own-reference", f"{which} is left out of its own references."))
     if rules.budget is not None and not any(check.kind == "budget" for check in checks):
         warnings.append(warning("budget-unused", "There is no config to hold to --budget."))
+    for name, pattern, _ in rules.named:
+        if not any(_is_named(check.key, pattern) for check in checks):
+            text = (
+                f"--{name} names '{pattern}', which is no config, target, workload or metric here."
+            )
+            warnings.append(warning("limit-unused", text))
     warnings += notes_of(references)
     warnings += _warnings(tonight, references, checks)
     return Gate(
@@ -106,6 +128,8 @@ def run_gate(tonight: Night, named: list[Night], rules: Rules) -> Gate:
         exposures,
         drifts(references, tonight),
         list(dict.fromkeys(warnings)),
+        runs=tonight.parts or [tonight],
+        reference_runs=references,
     )
 
 
@@ -139,8 +163,17 @@ def expected_keys(tonight: Night, references: list[Night]) -> list[Key]:
     return [key for key in keys if key not in named or any(n.measured(key) for n in nights)]
 
 
-def _limit(night: Night, key: Key, name: str) -> float | None:
-    texts = night.limits.get((key.target, key.workload), {}).get(f"{name}_pct", ())
+def _is_named(key: Key, pattern: str) -> bool:
+    return any(pattern == name or fnmatchcase(name, pattern) for name in (*key, "/".join(key[1:3])))
+
+
+def _limit(night: Night, key: Key, name: str, rules: Rules) -> float | None:
+    for kind, pattern, limit in reversed(rules.named):
+        if kind == name and _is_named(key, pattern):
+            return limit
+    # A series without a row is missing, if the rest of its workload has a limit.
+    owners = [key] if key in night.readings else [k for k in night.limits if k[:2] == key[:2]]
+    texts = [text for one in owners for text in night.limits.get(one, {}).get(f"{name}_pct", ())]
     try:
         limits = [float(text.removesuffix("%").replace(",", ".")) for text in texts]
         if all(0 <= limit < 100 for limit in limits):
@@ -150,29 +183,34 @@ def _limit(night: Night, key: Key, name: str) -> float | None:
     raise InputError(f"{night.source}: `{name}_pct` is '{texts[0]}'; write 0 to under 100")
 
 
-def _against(references: list[Night], tonight: Night, key: Key, rules: Rules) -> Pending:
-    own_limit = _limit(tonight, key, "threshold")
+def _against(
+    references: list[Night], tonight: Night, key: Key, rules: Rules
+) -> tuple[Pending, list[Night]]:
+    """`references` are those of its target. Also returns the ones that it is compared with."""
+    own_limit = _limit(tonight, key, "threshold", rules)
     limit = rules.threshold if own_limit is None else own_limit
     own = Attempts.of([tonight], key)
     check = Check("reference", *key, "the reference", limit)
     check = replace(check, failed_samples=own.failed, retries=own.retries)
     if own.absence:
-        return Pending(replace(check, reason=own.absence))
+        return Pending(replace(check, reason=own.absence)), []
     nights = [one for one in references if one.measured(key) and not tonight.outdates(one, key)]
-    if any(night.readings for night in references) and not any(
+    if references and not any(
         reading.samples for night in references for reading in night.readings.values()
     ):
-        return Pending(replace(check, reason="every sample of the reference failed"))
+        return Pending(replace(check, reason="every sample of the reference failed")), []
     if not nights:
-        return Pending(replace(check, outcome="new"))
-    unlike = {night.source: _why_unlike(night, tonight, key) for night in nights}
-    earlier = {one.source: one.readings[key] for one in nights if not unlike[one.source]}
-    if not earlier:
-        why = f"{unlike[nights[-1].source]}. Go back to the reference's version, or renew it"
-        return Pending(replace(check, reason=why))
+        value = tonight.measured(key)
+        mean, unit = (float(value.boots.values.mean()), value.unit) if value else (None, "")
+        return Pending(replace(check, outcome="new", value=mean, unit=unit)), []
+    if not (alike := [night for night in nights if not _why_unlike(night, tonight, key)]):
+        why = _why_unlike(nights[-1], tonight, key)
+        why = f"{why}. Go back to the reference's version, or renew it"
+        return Pending(replace(check, reason=why)), []
     if own.fail_more_than(Attempts.of(references, key)):
         check = replace(check, reason=f"{own.account}, which is more than in the reference")
-    return prepare(check, tonight.readings[key], earlier, rules.better)
+    earlier = {night.source: night.readings[key] for night in alike}
+    return prepare(check, tonight.readings[key], earlier, rules.better), alike
 
 
 def _why_unlike(night: Night, tonight: Night, key: Key) -> str | None:
@@ -189,14 +227,15 @@ def against_baselines(
     series = dict.fromkeys(key[:3] for key in keys)
     named = {(target, workload) for target, workload, metric in series if metric}
     for target, workload, metric in series:
-        own_limit = _limit(tonight, Key(target, workload, metric, ""), name)
-        limit = usual_limit if own_limit is None else own_limit
-        if limit is None or (not metric and (target, workload) in named):
+        if not metric and (target, workload) in named:
             continue
         for (owner, config), baseline in tonight.baselines.items():
             if owner != target or config == baseline:
                 continue
             key, base = (Key(target, workload, metric, one) for one in (config, baseline))
+            own_limit = _limit(tonight, key, name, rules)
+            if (limit := usual_limit if own_limit is None else own_limit) is None:
+                continue
             own, usual = Attempts.of([tonight], key), Attempts.of([tonight], base)
             check = Check(kind, *key, baseline, limit)
             check = replace(check, failed_samples=own.failed, retries=own.retries)
@@ -212,11 +251,14 @@ def against_baselines(
 
 
 def _warnings(tonight: Night, references: list[Night], checks: list[Check]) -> Iterator[Diagnostic]:
-    if 1 < len(references) < ENOUGH_NIGHTS:
+    few = {t: len(own) for t, own in by_target(references).items() if 1 < len(own) < ENOUGH_NIGHTS}
+    for number in sorted({*few.values()}):
+        targets = [target for target in few if few[target] == number]
         yield warning(
             "few-references",
-            f"{len(references)} references give only a rough idea of the noise between nights, so "
+            f"{number} references give only a rough idea of the noise between nights, so "
             f"a false alarm is likelier than with {ENOUGH_NIGHTS} or more.",
+            listed(targets) if len(tonight.targets) > 1 else "",
         )
     yield from unchecked(references, tonight)
     new = (check.key for check in checks if check.outcome == "new")
@@ -230,7 +272,7 @@ def _warnings(tonight: Night, references: list[Night], checks: list[Check]) -> I
     odd_in = defaultdict(list)
     for check in checks:
         for source in check.odd_references:
-            odd_in[source].append(check.key.label)
+            odd_in[source].append(check.label)
     for source, labels in odd_in.items():
         more = f" and {len(labels) - 1} more series" * (len(labels) > 1)
         yield warning(

@@ -8,10 +8,11 @@ from typing import Any
 
 from mitbench import local_files
 from mitbench.masking import Mask
+from mitbench.schema import LIMITS
 from mitbench.workloads import Workload
 
 # These change no sample, so they may change between nights and when a run is resumed.
-LIMITS = {"timeout", "retries", "threshold", "budget"}
+_FREE = {"timeout", "retries", *LIMITS}
 # These say how much is measured, and not what.
 AMOUNTS = {"samples", "warmup", "group", "counters"}
 
@@ -30,7 +31,7 @@ class Identities:
         changes nothing. Where a default changes, the revision does. Secrets are masked, so a new
         token changes nothing either, and no digest can be used to guess one.
         """
-        options = workload.model_dump(exclude=LIMITS | AMOUNTS, exclude_defaults=True)
+        options = workload.model_dump(exclude=_FREE | AMOUNTS, exclude_defaults=True)
         chosen = self.mask.settings(options)
         if (revision := workload.revision + workload.is_mended()) > 1:
             chosen["#revision"] = revision
@@ -82,7 +83,7 @@ def _keeps_a_former_default(workload: Workload, identity: dict[str, Any]) -> boo
 
 def with_stored_defaults(workload: Workload, stored: dict[str, Any]) -> Workload:
     """A default that has been mended since a run began must not change its work."""
-    today = workload.model_dump(mode="json", exclude=workload.model_fields_set | LIMITS | AMOUNTS)
+    today = workload.model_dump(mode="json", exclude=workload.model_fields_set | _FREE | AMOUNTS)
     known = workload.former_defaults | stored
     then = {name: known[name] for name in today if known.get(name, today[name]) != today[name]}
     if not then:

@@ -26,6 +26,7 @@ class Pool:
     ) -> None:
         self.name, self.hosts, self.at_work, self.read = name, hosts, hosts, read
         self.plan, self.info = needs.plan, needs.info
+        self.matrix = needs.plan.matrix.of_target(name)
         members = [one for one in self.info.targets if self.info.pools.get(one, one) == name]
         self.given_to = {host: executor.store.rounds_of(host) for host in members}
         self.under_way: dict[str, int] = {}
@@ -42,17 +43,19 @@ class Pool:
         return self.info.agendas.get(self.name, {}).get(str(number))
 
     def trials(self, number: int) -> list[Trial]:
-        matrix, agenda = self.plan.matrix, self.agenda(number)
+        matrix, agenda = self.matrix, self.agenda(number)
         # A resumed run may have a lower cap than it has rounds.
         names = self.plan.orders[number - 1] if number <= self.plan.most_rounds else ()
-        configs = ((name, matrix.configs[name]) for name in names if not agenda or name in agenda)
+        configs = (
+            (name, matrix.configs[name]) for name in names if name in (agenda or matrix.configs)
+        )
         return [
             Trial(number, name, one, matrix.knobs_of(one), tuple(agenda[name]) if agenda else None)
             for name, one in configs
         ]
 
     def position(self, trial: Trial, index: int) -> Position:
-        matrix, agendas = self.plan.matrix, self.info.agendas.get(self.name, {})
+        matrix, agendas = self.matrix, self.info.agendas.get(self.name, {})
 
         def trials_in(rounds: int) -> int:
             left_out = (
@@ -102,7 +105,7 @@ class Pool:
             # Only samples show which metrics there are, so a misspelt name shows now.
             if number == 2 and not self.under_way and any(self.info.precision):
                 find_series(executor.store.path, self.name, self.info.precision)
-            if number > self.plan.matrix.boots and self._is_enough(executor, number):
+            if number > self.matrix.boots and self._is_enough(executor, number):
                 return None
             # The restore comes after the round.
             seconds = len(self.trials(number)) * pace.trial_seconds + pace.restore_seconds
@@ -124,7 +127,7 @@ class Pool:
             # A look needs whole rounds, so in a pool the last host to finish goes on alone.
             if self.under_way:
                 return True
-            agenda = next_agenda(self.read(executor.store.path), self.name, rule, self.plan.matrix)
+            agenda = next_agenda(self.read(executor.store.path), self.name, rule, self.matrix)
             if not agenda:
                 return True
             with executor.store.turn:

@@ -3,7 +3,7 @@
 import json
 import platform
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -21,16 +21,18 @@ from mitbench.matrix.masked_copy import masked_copy
 from mitbench.matrix.model import Matrix
 from mitbench.matrix.plan import Plan
 from mitbench.matrix.yaml_tree import read_tree
+from mitbench.schema import LIMITS, Section
 from mitbench.store import folder
 from mitbench.store.folder import RunInfo
 from mitbench.studies.identity import AMOUNTS, Identities, with_stored_defaults
 
-_OF_A_TARGET = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address"}
+_OF_A_TARGET = {"ssh", "qemu", "local", "boot", "before", "each_boot", "pool", "address", "env"}
 
 
 def describe(plan: Plan, targets: list[str]) -> RunInfo:
     matrix, identities = plan.matrix, Identities(plan.matrix.mask)
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "paramiko")}
+    series = {matrix.targets[name].pool or name: matrix.targets[name] for name in targets}
     return RunInfo(
         id=secrets.token_hex(6),
         name=matrix.name,
@@ -49,8 +51,21 @@ def describe(plan: Plan, targets: list[str]) -> RunInfo:
         knobs=list(matrix.knobs),
         matrix_file=str(matrix.file),
         is_here=matrix.is_here,
+        labels=matrix.mask.settings(matrix.labels),
+        skipped={
+            name: others
+            for name in series
+            if (others := [n for n, one in matrix.configs.items() if not one.applies_to(name)])
+        },
+        target_limits=_limits(series),
+        config_limits=_limits(matrix.configs),
         config_options={name: _options(one, matrix.mask) for name, one in matrix.configs.items()},
     )
+
+
+def _limits(owners: Mapping[str, Section]) -> dict[str, dict[str, float]]:
+    found = {n: one.model_dump(include={*LIMITS}, exclude_none=True) for n, one in owners.items()}
+    return {name: own for name, own in found.items() if own}
 
 
 def _options(config: Config, mask: Mask) -> dict[str, str]:
@@ -68,7 +83,8 @@ def _options(config: Config, mask: Mask) -> dict[str, str]:
             yield ".".join(keys), value.name if isinstance(value, Path) else str(value)
 
     flags = {"cmdline": True, "preset": True}
-    written = config.model_dump(exclude_unset=True, exclude={**flags, "hypervisor": flags})
+    no_options = flags | dict.fromkeys((*LIMITS, "targets"), True)
+    written = config.model_dump(exclude_unset=True, exclude={**no_options, "hypervisor": flags})
     return dict(flatten((), mask.settings(written)))
 
 
@@ -141,7 +157,9 @@ def _meaning(matrix: Matrix) -> object:
     """Equal for two matrices that measure the same, however often and however long they wait."""
     hide, identities = matrix.mask.settings, Identities(matrix.mask)
     targets = {n: hide(one.model_dump(include=_OF_A_TARGET)) for n, one in matrix.targets.items()}
-    configs = [(name, hide(one.model_dump())) for name, one in matrix.configs.items()]
+    configs = [
+        (name, hide(one.model_dump(exclude={*LIMITS}))) for name, one in matrix.configs.items()
+    ]
     workloads = [
         (name, identities.of(one), one.model_dump(include=AMOUNTS))
         for name, one in matrix.workloads.items()
@@ -160,6 +178,7 @@ def _changed_files(matrix: Matrix, info: RunInfo, mode: Mode) -> str | None:
     own = (
         info.config_options.get(name, {}).get("knobs", "") != ",".join(config.knobs)
         for name, config in matrix.configs.items()
+        if name in info.configs
     )
     if mode != "baseline" and (info.knobs not in (None, list(matrix.knobs)) or any(own)):
         return "the tuning that `knobs` names"

@@ -175,6 +175,7 @@ def judge_night(night: Night, rule: Stopping, rules: Rules) -> Gate:
         drifts([reference], night),
         [*warnings, *failures(night)],
         is_same_night=True,
+        runs=[night],
     )
 
 

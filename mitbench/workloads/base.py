@@ -20,8 +20,8 @@ from mitbench.schema import (
     CpuList,
     Deadline,
     Environment,
+    MetricLimit,
     OneOrMore,
-    Percent,
     Sampling,
     Script,
     Section,
@@ -96,8 +96,8 @@ class Workload(Section):
     pin: CpuList | None = None
     directory: TargetPath | None = None
     group: str = ""
-    threshold: Percent | None = None
-    budget: Percent | None = None
+    threshold: MetricLimit = None
+    budget: MetricLimit = None
     counters: bool = False
     follow_cpus: bool = False
     retries: Annotated[int, Field(ge=0, le=100)] = 0

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from mitbench.schema import Time
 from mitbench.workloads import Measurement, Output, SampleFailed, Site, Workload
 
 Call = Literal[
@@ -29,7 +30,7 @@ Call = Literal[
 
 class Syscalls(Workload):
     calls: Annotated[list[Call], Field(min_length=1)] = list(get_args(Call))
-    seconds: Annotated[float, Field(gt=0, le=3600)] = 3
+    seconds: Annotated[float, Field(gt=0, le=3600), Time] = 3
     repetitions: Annotated[int, Field(ge=20, le=10_000_000)] = 200_000
 
     def probes(self) -> list[str]:

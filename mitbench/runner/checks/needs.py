@@ -148,7 +148,9 @@ class Needs:
         """Varied workloads mostly ask the same questions."""
         user = None if self.machine.role is Role.CLIENT else user_for(workload, self.facts.user)
         whole, secrets = f"{workload.prelude()}\n{script}", secrets_of(workload)
-        job = Job(whole, 120, None, workload.env, bool(user), user, secrets=secrets)
+        job = Job(
+            whole, 120, None, workload.env | self.machine.env, bool(user), user, secrets=secrets
+        )
         if script and (key := repr((job, secrets))) not in self._answers:
             ending = run_job(self.machine.host, job)
             stuck = ending.problem and ending.output.status in (124, 126, 127)

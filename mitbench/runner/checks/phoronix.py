@@ -58,7 +58,15 @@ def _ask(machine: Machine, facts: Facts, workload: Phoronix, names: list[str]) -
     ]
     script = scripts.set_up(workload, '"$MITBENCH_COPY"', names)
     seconds = _SECONDS + seconds_to_copy(entries)
-    job = Job(script, seconds, None, workload.env, bool(user), user, secrets=secrets_of(workload))
+    job = Job(
+        script,
+        seconds,
+        None,
+        workload.env | machine.env,
+        bool(user),
+        user,
+        secrets=secrets_of(workload),
+    )
     feed = archive_of(entries, machine.stop) if entries else None
     ending = run_job(machine.host, job, before="\n".join(lines), feed=feed)
     if ending.timed_out:

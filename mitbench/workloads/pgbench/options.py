@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from mitbench import conninfo
 from mitbench.errors import InputError, did_you_mean
 from mitbench.files import read_text
-from mitbench.schema import MAX_SECONDS, Count, LocalFile, Seconds, TargetPath, local_file
+from mitbench.schema import MAX_SECONDS, Count, LocalFile, Seconds, TargetPath, Time, local_file
 from mitbench.workloads import Site
 from mitbench.workloads.options import Name, PerCpu, fixed
 from mitbench.workloads.pgbench import sizes, sql
@@ -52,7 +52,7 @@ class Options(Served):
     clients: PerCpu | None = None
     threads: PerCpu | None = None
     seconds: Seconds = 30
-    warm_seconds: Annotated[int, Field(ge=0, le=MAX_SECONDS)] | None = None
+    warm_seconds: Annotated[int, Field(ge=0, le=MAX_SECONDS), Time] | None = None
     rate: Count | None = None
     protocol: Literal["simple", "extended", "prepared"] = "simple"
     settings: dict[Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_.]*$")], str] = {}

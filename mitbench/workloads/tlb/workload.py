@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from mitbench.schema import Time
 from mitbench.workloads import Measurement, Output, SampleFailed, Site, Workload
 from mitbench.workloads.tlb import classify
 
@@ -16,7 +17,7 @@ _CLASSIFIERS = {"threshold": classify.by_threshold, "similarity": classify.by_si
 
 
 class Tlb(Workload):
-    seconds: Annotated[float, Field(gt=0, le=3600)] = 3
+    seconds: Annotated[float, Field(gt=0, le=3600), Time] = 3
     repetitions: Annotated[int, Field(ge=20, le=10_000_000)] = 20_000
     limit: Annotated[int, Field(ge=10, le=100_000)] = 300
     pages: Annotated[int, Field(ge=100, le=60_000)] = 16_000
