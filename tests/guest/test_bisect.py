@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.guest.machines import server
-from tests.helpers import stored
+from tests.helpers import command, stored
 
 pytestmark = [pytest.mark.guest, pytest.mark.slow]
 
@@ -18,6 +18,11 @@ WORDS = {
     "slab-debugging": (b"slub_debug", b"net.ifname"),
     "panics": (b"/sbin/init", b"/bin/false"),
 }
+# What slab debugging costs in time is lost in the emulator's noise.
+SLAB_MEMORY = command(
+    "grep SUnreclaim /proc/meminfo",
+    metrics={"slab": {"after": "SUnreclaim:", "unit": "kB", "better": "lower"}},
+)
 BUILD = """rm -rf p; mkdir -p p/DEBIAN p/boot; chmod 755 p/DEBIAN
 cp "$MITBENCH_TREE/../$(cat kind)" p/boot/vmlinuz-test
 printf '%s\\n' Package:k Version:1 Architecture:all Maintainer:m Description:d >p/DEBIAN/control
@@ -38,19 +43,20 @@ def patched(image, old, new):
 
 
 @pytest.mark.parametrize(
-    ("kinds", "culprit", "test", "cause"),
+    ("kinds", "culprit", "workload", "loss", "cause"),
     [
         (
             ["without-pti"] * 4 + ["panics"] * 2 + ["without-pti"] + ["stock"] * 3,
             7,
-            "null",
+            {"kind": "stress-ng", "stressor": "null", "seconds": 3},
+            50,
             "mitigation",
         ),
-        (["stock"] * 3 + ["slab-debugging"] * 5, 3, "dentry", "other"),
+        (["stock"] * 3 + ["slab-debugging"] * 5, 3, SLAB_MEMORY, 10, "other"),
     ],
     ids=["mitigation", "other"],
 )
-def test_a_planted_step_is_found_and_explained(cli, kinds, culprit, test, cause):
+def test_a_planted_step_is_found_and_explained(cli, kinds, culprit, workload, loss, cause):
     with server(cpus=1) as host:
         image = base64.b64decode(host.sh("base64 /boot/vmlinuz-*"))
         subprocess.run(["git", "init", "-q", "tree"], check=True)
@@ -64,9 +70,17 @@ def test_a_planted_step_is_found_and_explained(cli, kinds, culprit, test, cause)
             commit = f"{git} add kind && {git} commit -q --allow-empty -m 'change {number}'"
             subprocess.run(commit, shell=True, check=True)
         before = host.fingerprint(), host.sh("ls /lib/modules")
-        workloads = {"w": {"kind": "stress-ng", "stressor": test, "seconds": 3}}
-        file = cli.matrix(targets={"t": host.target(idle_timeout=0)}, workloads=workloads)
-        words = ("--git", "tree", "--good", f"HEAD~{len(kinds) - 1}", "--bad", "HEAD", "--loss", 50)
+        file = cli.matrix(targets={"t": host.target(idle_timeout=0)}, workloads={"w": workload})
+        words = (
+            "--git",
+            "tree",
+            "--good",
+            f"HEAD~{len(kinds) - 1}",
+            "--bad",
+            "HEAD",
+            "--loss",
+            loss,
+        )
         print(cli("bisect", file, *words, "--build", BUILD, "--out", "out", "--yes").output)
         said = json.loads(cli("bisect", "out", "--format", "json").stdout)
         assert (said["subject"], said["why"]["cause"]) == (f"change {culprit}", cause)
