@@ -185,7 +185,7 @@ def test_a_default_boot_that_comes_out_wrong_is_taken_back(cli, host):
         ('put "$new"', 1),
         ('put "$new"', 2),
         ('put "$new"', 3),
-        ("systemctl reboot; else reboot; fi)", 3),
+        ("systemctl reboot -i; else reboot; fi)", 3),
     ],
 )
 def test_a_controller_that_is_killed_leaves_what_restore_undoes(cli, host, script, nth):

@@ -94,7 +94,7 @@ SHOWS = {
     "check": r"4 boots",
     "run": r"On t, auto .* off",
     "report": r"auto (is|looks) .* off",
-    "gate": r"Gate passed: tonight\s+=+\s+2 checks against reference",
+    "gate": r"Gate passed: tonight\s+=+\s+3 checks against reference",
     "history": r"History of 1 night",
     "tune": r"Tuning of t\s+=+\s+(It is quieter|Nothing helped)",
     "--dry-run": r"all-off +mitigations=off(?s:.*)Expected duration",
