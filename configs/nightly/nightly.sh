@@ -44,6 +44,7 @@ with_keys() {
 }
 
 kernels() {
+    [ -d "$out/run" ] || return 0
     python3 -c 'import json, sys
 print(*sorted({v for own in json.load(sys.stdin)["kernels"].values() for v in own.values()}))
 ' <"$out/run/run.json"
@@ -96,7 +97,9 @@ report)
 gate)
     summary=${GITHUB_STEP_SUMMARY:-$out/summary.md}
     verdict=0
-    if [ -n "$(kernels)" ] && [ "$(kernels)" = "$(cat "$reference/kernels" 2>/dev/null)" ]; then
+    if [ ! -d "$out/run" ]; then
+        echo "$out/run is no run folder, so there is no same-night gate."
+    elif [ -n "$(kernels)" ] && [ "$(kernels)" = "$(cat "$reference/kernels" 2>/dev/null)" ]; then
         echo "What differs between these kernels has been accepted."
     elif [ -n "$SAME_NIGHT" ]; then
         mitbench gate "$out/run" --junit "$out/same-night.xml" --summary "$summary" || verdict=$?
