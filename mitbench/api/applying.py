@@ -31,7 +31,7 @@ from mitbench.studies.applying import account_of
 from mitbench.studies.runs import describe
 
 NOT_REBOOTED = permanent.NOT_REBOOTED
-_ALLOWED_KEYS = {"cmdline", "preset", "env"}
+_ALLOWED_KEYS = {"cmdline", "preset", "env", "targets", *LIMITS}
 
 
 @dataclass
@@ -192,9 +192,7 @@ def _narrowed(file: Path, name: str | None, targets: tuple[str, ...], here: bool
     if name and name not in written.configs:
         raise InputError(f"{file} has no config '{name}'. {did_you_mean(name, written.configs)}")
     config = written.configs[name] if name else Config()
-    if others := sorted(
-        config.model_dump(exclude_defaults=True).keys() - _ALLOWED_KEYS - {*LIMITS, "targets"}
-    ):
+    if others := sorted(config.model_dump(exclude_defaults=True).keys() - _ALLOWED_KEYS):
         raise InputError(
             f"only kernel flags can be made permanent, and {name} also sets `{others[0]}`. "
             "Give its flags a config of their own"

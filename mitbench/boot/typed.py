@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mitbench.boot.method import BootMethod
+from mitbench.hosts.facts import BOOT_ID
 from mitbench.hosts.host import Host
 from mitbench.kernel.cmdline import MARKER, Cmdline
 
@@ -50,7 +51,7 @@ class Typed(BootMethod):
 
     def disarm_script(self) -> str:
         """With no marker on its line, only this tells the restore that the boot is a config's."""
-        return 'cat /proc/sys/kernel/random/boot_id >"$state/rebooted"; sync'
+        return f'cat {BOOT_ID} >"$state/rebooted"; sync'
 
     def undo_script(self) -> str:
         return ""

@@ -94,7 +94,7 @@ def outline(history: History, page: bool = False) -> list[Block]:
     found += f" of level in {len(history.trends) - costs} series"
     found += f" and {count(costs, 'cost')}" * bool(costs)
     spans = {t: f"from {own[0].source} to {own[-1].source}." for t, own in targets.items()}
-    if is_one := len({*spans.values()}) == 1:
+    if len({*spans.values()}) == 1:
         blocks.append(Paragraph(f"{found}, {next(iter(spans.values()))}"))
     else:
         own = [about(t, f"{count(len(targets[t]), 'night')}, {span}") for t, span in spans.items()]
@@ -102,7 +102,7 @@ def outline(history: History, page: bool = False) -> list[Block]:
     blocks += remarks(history.warnings)
     for (target, source), changes in groupby(history.changes, lambda one: (one.target, one.source)):
         number = [night.source for night in targets[target]].index(source)
-        whose = "" if is_one and len(targets) == 1 else f" of {target}" * bool(target)
+        whose = f" of {target}" if target and len(targets) > 1 else ""
         blocks.append(Heading(f"Night {number + 1}{whose}: {source}", 2))
         blocks += _night(list(changes), targets[target][number].run.labels)
     if page:

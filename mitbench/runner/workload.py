@@ -104,10 +104,13 @@ class WorkloadRunner:
         see = f" (see {cause.kept}.*)" if cause.kept else ""
         self.reporter.warn("prepare-failed", f"{self.title}: {problem}{see}")
 
+    def _env_of(self, trial: Trial) -> dict[str, str]:
+        return self.machine.env | trial.env | trial.config.env
+
     def try_out(self, trial: Trial) -> bool:
         """Takes a sample that does not count. A failure gets one more chance."""
         self.reporter.doing(f"trying {self.title}")
-        self.jobs = replace(self.jobs, boot_env=self.machine.env | trial.env | trial.config.env)
+        self.jobs = replace(self.jobs, boot_env=self._env_of(trial))
         if not (failure := self._start()):
             blank = Sample(self.name, 1, None, warmup=True)
             for _ in range(1 + max(1, self.workload.retries)):
@@ -143,7 +146,7 @@ class WorkloadRunner:
             return
         checked = self.machine.checked
         wrapper = [word for knob in checked.knobs_of(trial) for word in knob.wrapper(checked.view)]
-        env, restraints = self.machine.env | trial.env | trial.config.env, trial.config.restraints
+        env, restraints = self._env_of(trial), trial.config.restraints
         self.jobs = replace(self.jobs, boot_env=env, restraints=restraints, knob_wrapper=wrapper)
         if self.workload.follow_cpus:
             self.jobs = self.jobs.on_cpus(online)
